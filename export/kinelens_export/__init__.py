@@ -1,0 +1,1 @@
+"""Everything that needs PyTorch: models, ONNX export and precision."""

@@ -1,0 +1,1 @@
+"""Find when things happen in a video."""
