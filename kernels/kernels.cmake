@@ -7,7 +7,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
 
 set(KINELENS_KERNELS ${CMAKE_CURRENT_LIST_DIR})
-set(KINELENS_CUDA_SOURCES cuda/pool.cu cuda/ranking.cu cuda/nms.cu cuda/soft_nms.cu cuda/vote.cu)
+set(KINELENS_CUDA_SOURCES cuda/pool.cu cuda/sort.cu cuda/hard_nms.cu cuda/soft_nms.cu cuda/vote.cu)
 list(TRANSFORM KINELENS_CUDA_SOURCES PREPEND ${KINELENS_KERNELS}/)
 
 add_library(kinelens_settings INTERFACE)
@@ -16,7 +16,7 @@ target_link_libraries(kinelens_settings INTERFACE Threads::Threads)
 # Without contraction, every device rounds the shared arithmetic alike.
 target_compile_options(kinelens_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-Wall;-Wextra>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--threads=0>")
 
 set(common_sources api/checks.cpp api/pooling.cpp api/suppression.cpp cpu/dispatch.cpp cpu/sort.cpp cpu/threads.cpp)
 list(TRANSFORM common_sources PREPEND ${KINELENS_KERNELS}/)

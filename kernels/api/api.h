@@ -83,6 +83,7 @@ void temporal_roi_pool(Context& context, const Array& features, const Array& seg
 void temporal_nms(Context& context, const CandidateArrays& arrays, const NmsSettings& settings);
 void soft_temporal_nms(Context& context, const CandidateArrays& arrays, const NmsSettings& settings,
                        const SoftSettings& soft);
-void vote_boundaries(Context& context, const CandidateArrays& arrays, const Array& kept, double iou_threshold);
+void vote_boundaries(Context& context, const CandidateArrays& arrays, const Array& kept,
+                     double iou_threshold);
 
 }  // namespace kinelens

@@ -14,7 +14,9 @@ std::string describe(const Shape& shape) {
   return text + (shape.dimensions == 1 ? ",)" : ")");
 }
 
-std::string describe(Device device) { return device.cuda ? "cuda:" + std::to_string(device.index) : "the CPU"; }
+std::string describe(Device device) {
+  return device.cuda ? "cuda:" + std::to_string(device.index) : "the CPU";
+}
 
 }  // namespace
 
@@ -28,9 +30,11 @@ size_t size_of(DType dtype) {
   return kSizes[int(dtype)];
 }
 
-void check_shape(const char* name, const Array& array, std::initializer_list<int64_t> sizes, const char* described) {
+void check_shape(const char* name, const Array& array, std::initializer_list<int64_t> sizes,
+                 const char* described) {
   const auto fits = [](int64_t wanted, int64_t size) { return wanted == kAny || wanted == size; };
-  if (array.shape.dimensions != int(sizes.size()) || !std::equal(sizes.begin(), sizes.end(), array.shape.sizes, fits)) {
+  if (array.shape.dimensions != int(sizes.size()) ||
+      !std::equal(sizes.begin(), sizes.end(), array.shape.sizes, fits)) {
     refuse(name, " must have shape ", described, ", got ", describe(array.shape));
   }
 }
@@ -41,7 +45,8 @@ void check_dtype(const char* name, const Array& array, std::initializer_list<DTy
   for (const DType& dtype : allowed) {
     names += std::string(names.empty() ? "" : &dtype + 1 == allowed.end() ? " or " : ", ") + name_of(dtype);
   }
-  refuse(name, " must be ", names, ", got ", array.dtype == DType::kOther ? array.other_dtype : name_of(array.dtype));
+  refuse(name, " must be ", names, ", got ",
+         array.dtype == DType::kOther ? array.other_dtype : name_of(array.dtype));
 }
 
 void check_same_device(const char* name, const Array& array, const char* first_name, const Array& first) {
@@ -52,13 +57,15 @@ void check_same_device(const char* name, const Array& array, const char* first_n
 }
 
 void check_between(const char* name, double value, double low, double high) {
-  if (!(value >= low && value <= high)) refuse(name, " must be between ", low, " and ", high, ", got ", value);
+  if (!(value >= low && value <= high))
+    refuse(name, " must be between ", low, " and ", high, ", got ", value);
 }
 
 Table checked_table(const char* name, const Array& array, int64_t columns, const char* described,
                     std::initializer_list<DType> allowed) {
   if (array.shape.dimensions == 1 && array.shape.sizes[0] == 0) return {nullptr, array.dtype};  // as [] gives
-  columns ? check_shape(name, array, {kAny, columns}, described) : check_shape(name, array, {kAny}, described);
+  columns ? check_shape(name, array, {kAny, columns}, described)
+          : check_shape(name, array, {kAny}, described);
   check_dtype(name, array, allowed);
   if (array.shape.sizes[0] > kMaxRows) {
     refuse(name, " has ", array.shape.sizes[0], " rows, over the limit of ", kMaxRows, ": split the call");

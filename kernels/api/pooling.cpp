@@ -16,7 +16,8 @@ void check_features(const Array& features, int64_t longest_first_side) {
   for (int i = 0; i < features.shape.dimensions; ++i) {
     const int64_t limit = i ? kMaxRows : longest_first_side;
     if (features.shape.sizes[i] > limit) {
-      refuse("features has size ", features.shape.sizes[i], " in dimension ", i, ", over the limit of ", limit);
+      refuse("features has size ", features.shape.sizes[i], " in dimension ", i, ", over the limit of ",
+             limit);
     }
   }
 }
@@ -27,8 +28,8 @@ void check_box_values(const PoolJob& job) {
     if (box.valid(job.features.images)) continue;
     const auto value = [&](int column) { return job.regions.at<double>(row, column); };
     if (!box.has_image(job.features.images)) {
-      refuse("boxes[", row, "] has batch index ", value(0), ", but features has a batch of ", job.features.images,
-             ": the index must be a whole number from 0 and below that");
+      refuse("boxes[", row, "] has batch index ", value(0), ", but features has a batch of ",
+             job.features.images, ": the index must be a whole number from 0 and below that");
     }
     refuse("boxes[", row, "] is (", value(1), ", ", value(2), ", ", value(3), ", ", value(4), "): ",
            box.in_range() ? "x1 and y1 must not be less than x0 and y0"
@@ -53,7 +54,8 @@ void run(Context& context, PoolJob& job, Device device, const Shape& shape, cons
   job.output = context.add_result(maps.dtype, shape, job.channels_last && shape.dimensions == 4);
   if (values == 0) return;
   if (device.cuda) return cuda::pool(job, cuda::Queue(context, device));
-  const bool small = values < 5e3 && double(maps.height) * maps.width * maps.channels * job.region_count < 1e5;
+  const bool small =
+      values < 5e3 && double(maps.height) * maps.width * maps.channels * job.region_count < 1e5;
   run_on_cpu(context, small, [&] { cpu::kernels().pool(job, context.threads); });
 }
 
@@ -70,10 +72,11 @@ void pool_boxes(Context& context, Pooling pooling, const Array& features, const 
 
   PoolJob job{};
   job.pooling = pooling;
-  job.features = {features.data, features.dtype, int32_t(sizes[0]), int32_t(sizes[1]), int32_t(sizes[2]),
-                  int32_t(sizes[3]), strides[0], strides[1], strides[2], strides[3]};
-  job.regions = checked_table("boxes", boxes, 5, "(K, 5), rows of (batch index, x0, y0, x1, y1)",
-                              {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kInt32, DType::kInt64});
+  job.features = {features.data,     features.dtype, int32_t(sizes[0]), int32_t(sizes[1]), int32_t(sizes[2]),
+                  int32_t(sizes[3]), strides[0],     strides[1],        strides[2],        strides[3]};
+  job.regions =
+      checked_table("boxes", boxes, 5, "(K, 5), rows of (batch index, x0, y0, x1, y1)",
+                    {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kInt32, DType::kInt64});
   job.region_count = int32_t(boxes.shape.sizes[0]);
   job.bin_rows = int32_t(settings.output_height);
   job.bin_columns = int32_t(settings.output_width);
@@ -114,7 +117,8 @@ void temporal_roi_pool(Context& context, const Array& features, const Array& seg
 
   PoolJob job{};
   job.pooling = time_pooling(mode);
-  job.features = {features.data, features.dtype, 1, channels, 1, rows, 0, features.strides[1], 0, features.strides[0]};
+  job.features = {features.data,      features.dtype, 1, channels, 1, rows, 0, features.strides[1], 0,
+                  features.strides[0]};
   job.regions = checked_segments(segments);
   job.region_count = int32_t(segments.shape.sizes[0]);
   job.bin_rows = 1;

@@ -9,7 +9,8 @@ namespace {
 
 constexpr int32_t kSmallCount = 256;
 
-Table checked_column(const char* name, const Array& array, const Array& segments, std::initializer_list<DType> allowed) {
+Table checked_column(const char* name, const Array& array, const Array& segments,
+                     std::initializer_list<DType> allowed) {
   const Table table = checked_table(name, array, 0, "(N,)", allowed);
   if (array.shape.sizes[0] != segments.shape.sizes[0]) {
     refuse(name, " must have one entry for each of the ", segments.shape.sizes[0], " segments, got ",
@@ -24,12 +25,13 @@ Candidates checked_candidates(const CandidateArrays& arrays) {
   const auto ids = [&](const char* name, const std::optional<Array>& array) {
     return array ? checked_column(name, *array, segments, {DType::kInt64, DType::kInt32}) : Table{};
   };
-  return {checked_segments(segments),
-          checked_column("scores", arrays.scores, segments, {DType::kFloat32, DType::kFloat64, DType::kFloat16}),
-          ids("labels", arrays.labels),
-          ids("groups", arrays.groups),
-          int32_t(segments.shape.sizes[0]),
-          segments.dtype == DType::kFloat32 && arrays.scores.dtype != DType::kFloat64};
+  return {
+      checked_segments(segments),
+      checked_column("scores", arrays.scores, segments, {DType::kFloat32, DType::kFloat64, DType::kFloat16}),
+      ids("labels", arrays.labels),
+      ids("groups", arrays.groups),
+      int32_t(segments.shape.sizes[0]),
+      segments.dtype == DType::kFloat32 && arrays.scores.dtype != DType::kFloat64};
 }
 
 DType arithmetic_type(const Candidates& candidates) {
@@ -71,23 +73,28 @@ void suppress_on_cpu(Context& context, const NmsJob& job, std::optional<int64_t>
                [&] { valid = cpu::kernels().nms(job, context.threads, picks); });
   }
   if (!valid) refuse_values(job.candidates);
-  const NmsOutput output = add_results(context, job, padded_length.value_or(picks.size()), padded_length.has_value());
+  const NmsOutput output =
+      add_results(context, job, padded_length.value_or(picks.size()), padded_length.has_value());
   int64_t* indices = output.indices;
   for (const cpu::Pick& pick : picks) *indices++ = pick.index;
   std::fill_n(indices, output.length - picks.size(), -1);
-  if (output.scores) job.candidates.single_precision ? write_scores<float>(picks, output) : write_scores<double>(picks, output);
+  if (output.scores)
+    job.candidates.single_precision ? write_scores<float>(picks, output)
+                                    : write_scores<double>(picks, output);
   if (output.count) *output.count = int64_t(picks.size());
 }
 
 void suppress_on_gpu(Context& context, const NmsJob& job, Device device, int64_t length, bool padded) {
   const NmsOutput output = add_results(context, job, length, padded);
   const cuda::Queue queue(context, device);
-  const cuda::Tally* on_device = cuda::nms(job, output, queue);
+  const cuda::Tally* on_device =
+      (job.suppression == Suppression::kHard ? cuda::hard_nms : cuda::soft_nms)(job, output, queue);
   if (padded) return;
   // The length of the result needs a synchronisation anyway, so bad values can be reported for free.
   cuda::Tally tally{};
   context.run_unlocked([&] { queue.download(&tally, on_device, sizeof tally); });
-  if (tally.faults & kBadSegment) refuse("segments must be finite and at most 1e37 in size, with no end before its start");
+  if (tally.faults & kBadSegment)
+    refuse("segments must be finite and at most 1e37 in size, with no end before its start");
   if (tally.faults & kBadScore) refuse("scores must be finite");
   context.shorten_results(tally.written);
 }
@@ -129,7 +136,8 @@ void soft_temporal_nms(Context& context, const CandidateArrays& arrays, const Nm
   suppress(context, job, arrays, settings);
 }
 
-void vote_boundaries(Context& context, const CandidateArrays& arrays, const Array& kept, double iou_threshold) {
+void vote_boundaries(Context& context, const CandidateArrays& arrays, const Array& kept,
+                     double iou_threshold) {
   VoteJob job{};
   job.candidates = checked_candidates(arrays);
   job.kept = checked_table("kept", kept, 0, "(K,)", {DType::kInt64, DType::kInt32});
@@ -147,7 +155,8 @@ void vote_boundaries(Context& context, const CandidateArrays& arrays, const Arra
     }
   }
   bool valid = true;
-  run_on_cpu(context, job.candidates.count <= kSmallCount, [&] { valid = cpu::kernels().vote(job, context.threads); });
+  run_on_cpu(context, job.candidates.count <= kSmallCount,
+             [&] { valid = cpu::kernels().vote(job, context.threads); });
   if (!valid) refuse_values(job.candidates);
 }
 

@@ -77,7 +77,7 @@ struct MaxBin {
 };
 
 // A pixel along one axis, and its share of a bin. Bilinear weights are products of a row's and a column's.
-struct Tap {
+struct alignas(8) Tap {
   int32_t pixel;
   float weight;
 };
@@ -85,7 +85,8 @@ struct Tap {
 // One side of a box, cut into roi_align's bins of evenly spaced samples.
 class AlignAxis {
  public:
-  KL_INLINE AlignAxis(float from, float to, int32_t bins, int32_t pixels, const PoolJob& job) : pixels_(pixels) {
+  KL_INLINE AlignAxis(float from, float to, int32_t bins, int32_t pixels, const PoolJob& job)
+      : pixels_(pixels) {
     const float shift = job.aligned ? 0.5f : 0.0f;
     origin_ = from - shift;
     const float size = (to - shift) - origin_;
@@ -98,45 +99,51 @@ class AlignAxis {
   // share pixels, so this makes up to four times fewer reads of the map than visiting samples would.
   template <class Visit>
   KL_INLINE void for_each_tap(int32_t bin, Visit&& visit) const {
-    Tap low{-1, 0}, high{-1, 0};
-    for (int32_t sample = first_sample(bin); sample < samples_; ++sample) {
-      float at = position(bin, sample);
-      if (at < -1) continue;
-      if (at > float(pixels_)) break;
-      at = clamped(at, 0.0f, float(pixels_ - 1));
-      const int32_t pixel = int32_t(at);
-      if (pixel != low.pixel) {
-        if (low.weight > 0) visit(low);
-        if (pixel != high.pixel && high.weight > 0) visit(high);
-        low = {pixel, pixel == high.pixel ? high.weight : 0.0f};
-        high = {pixel + 1, 0};
+    int32_t index = first_sample(bin);
+    Sample next = sample(bin, index);
+    float carried = 0;
+    // A sample on the last pixel has no fraction, so nothing is ever carried past the map.
+    for (int32_t pixel = next.pixel; pixel >= 0; pixel = carried > 0 ? pixel + 1 : next.pixel) {
+      float weight = carried;
+      for (carried = 0; next.pixel == pixel; next = sample(bin, ++index)) {
+        weight += (1 - next.fraction) * share_;
+        carried += next.fraction * share_;
       }
-      const float fraction = at - float(pixel);
-      low.weight += (1 - fraction) * share_;
-      high.weight += fraction * share_;
+      visit(Tap{pixel, weight});
     }
-    if (low.weight > 0) visit(low);
-    if (high.weight > 0) visit(high);  // never past the map: a sample on the last pixel has no fraction
   }
 
  private:
-  KL_INLINE float position(int32_t bin, int32_t sample) const {
-    return origin_ + float(bin) * bin_size_ + (float(sample) + 0.5f) * bin_size_ / float(samples_);
+  struct Sample {
+    int32_t pixel;  // -1 past the bin or the map
+    float fraction;
+  };
+
+  KL_INLINE float position(int32_t bin, int32_t index) const {
+    return origin_ + float(bin) * bin_size_ + (float(index) + 0.5f) * bin_size_ / float(samples_);
   }
 
-  // Skips most samples before the map, so that a huge box costs no more than the map does.
+  KL_INLINE Sample sample(int32_t bin, int32_t index) const {
+    if (index >= samples_) return {-1, 0};
+    const float at = position(bin, index);
+    if (at > float(pixels_)) return {-1, 0};
+    const float inside = clamped(at, 0.0f, float(pixels_ - 1));
+    return {int32_t(inside), inside - float(int32_t(inside))};
+  }
+
+  // Bisects past the samples before the map, so that a huge box costs no more than the map does.
   KL_INLINE int32_t first_sample(int32_t bin) const {
-    int32_t begin = 0, end = origin_ < -1 ? samples_ : 0;
-    while (end - begin > 4) {
-      const int32_t middle = begin + (end - begin) / 2;
-      (position(bin, middle) < -1 ? begin : end) = middle;
-    }
-    return begin;
+    return bisect(0, origin_ < -1 ? samples_ : 0, [&](int32_t index) { return position(bin, index) < -1; });
   }
 
   int32_t pixels_, samples_;
   float origin_, bin_size_, share_;
 };
+
+template <class Reader>
+KL_INLINE void add_tap(typename Reader::Values& sum, const Reader& read, Tap row, Tap column) {
+  sum.add_scaled(read(row.pixel, column.pixel), row.weight * column.weight);
+}
 
 // A roi_align bin whose taps have been listed.
 struct AlignBin {
@@ -146,9 +153,7 @@ struct AlignBin {
   KL_INLINE typename Reader::Values reduce(const Reader& read) const {
     auto sum = Reader::Values::filled(0);
     for (const Tap* row = rows; row != rows_end; ++row) {
-      for (const Tap* column = columns; column != columns_end; ++column) {
-        sum.add_scaled(read(row->pixel, column->pixel), row->weight * column->weight);
-      }
+      for (const Tap* column = columns; column != columns_end; ++column) add_tap(sum, read, *row, *column);
     }
     return sum;
   }

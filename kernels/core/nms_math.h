@@ -1,4 +1,5 @@
-// The arithmetic of hard NMS, soft-NMS and boundary voting. T is float or double; V is T or a CPU vector of T.
+// The arithmetic of hard NMS, soft-NMS and boundary voting. T is float or double; V is T or a CPU vector of
+// T.
 #pragma once
 
 #include "core/jobs.h"

@@ -54,6 +54,20 @@ KL_INLINE constexpr T divide_up(T value, T divisor) {
   return (value + divisor - 1) / divisor;
 }
 
+// The first of [begin, end) for which is_before is false. It must be true for a prefix only.
+template <class IsBefore>
+KL_INLINE int32_t bisect(int32_t begin, int32_t end, IsBefore is_before) {
+  while (begin < end) {
+    const int32_t middle = begin + (end - begin) / 2;
+    if (is_before(middle)) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
+
 // What the arithmetic needs to know of a value type. cpu/simd.h adds the vector types.
 template <class V>
 struct Lanes;

@@ -6,7 +6,7 @@
 namespace kinelens {
 
 // Keeps the sum of two lengths finite in float.
-constexpr float kMaxTime = 1e37f;
+constexpr double kMaxTime = 1e37;
 
 // V is float, double, or a CPU vector of either.
 template <class V>

@@ -1,4 +1,5 @@
-// The arithmetic of temporal_roi_pool. Row i covers [i, i + 1), and rows of zeros extend the timeline both ways.
+// The arithmetic of temporal_roi_pool. Row i covers [i, i + 1), and rows of zeros extend the timeline both
+// ways.
 #pragma once
 
 #include "core/jobs.h"

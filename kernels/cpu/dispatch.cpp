@@ -9,12 +9,12 @@
 
 namespace kinelens::cpu {
 
-#define KL_DECLARE_BUILD(name)                                \
-  namespace name {                                            \
-  void pool(const PoolJob&, int);                             \
-  bool nms(const NmsJob&, int, std::vector<Pick>&);           \
-  bool vote(const VoteJob&, int);                             \
-  constexpr Kernels kKernels{#name, pool, nms, vote};         \
+#define KL_DECLARE_BUILD(name)                        \
+  namespace name {                                    \
+  void pool(const PoolJob&, int);                     \
+  bool nms(const NmsJob&, int, std::vector<Pick>&);   \
+  bool vote(const VoteJob&, int);                     \
+  constexpr Kernels kKernels{#name, pool, nms, vote}; \
   }
 
 #if defined(__x86_64__)
@@ -33,7 +33,8 @@ std::vector<const Kernels*> supported_builds() {
 #if defined(__x86_64__)
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   const bool has_f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-  if (!has_f16c || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return {&sse2::kKernels};
+  if (!has_f16c || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    return {&sse2::kKernels};
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
       !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw")) {
     return {&avx2::kKernels, &sse2::kKernels};

@@ -1,4 +1,5 @@
-// Hard NMS, soft-NMS and boundary voting. Each pick touches only the segments that the timeline finds near it.
+// Hard NMS, soft-NMS and boundary voting. Each pick touches only the segments that the timeline finds near
+// it.
 #include "cpu/kernels.h"
 #include "cpu/threads.h"
 #include "cpu/timeline.h"
@@ -76,7 +77,8 @@ class Suppressor {
       const Span peers = timeline_.peers(position);
       scores[position] = Decay<T>::kGone;
       auto blocks = timeline_.search(pick, peers, decay_.threshold);
-      if (blocks.first == blocks.last) *blocks.last++ = position / kFan;  // only a pick of no length misses itself
+      if (blocks.first == blocks.last)
+        *blocks.last++ = position / kFan;  // only a pick of no length misses itself
       for (const int32_t block : blocks) timeline_.update_block(block, pick, peers, decay);
       tournament_.replay(blocks.first, blocks.last);
     }
@@ -142,7 +144,8 @@ Segment<T> vote_on(int32_t member, const Video<T>& video, Timeline<T>& timeline,
   for (const int32_t block : timeline.search(kept, peers, threshold)) {
     timeline.update_block(block, kept, peers, [&](int32_t first, Vector<T> ious) {
       for_each_bit(lane_bits(ious >= threshold), [&](int lane) {
-        ballot.add(kept, timeline.at(first + lane), video.scores[timeline.member_at(first + lane)], threshold);
+        ballot.add(kept, timeline.at(first + lane), video.scores[timeline.member_at(first + lane)],
+                   threshold);
       });
       return ious < T(0);  // removes none
     });
@@ -175,14 +178,16 @@ bool vote_in(const VoteJob& job, int threads) {
     }
   });
   auto* output = static_cast<Segment<T>*>(job.output);
-  for (int32_t i = 0; i < job.kept_count; ++i) output[i] = job.kept.id(i) < 0 ? Segment<T>{} : voted[job.kept.id(i)];
+  for (int32_t i = 0; i < job.kept_count; ++i)
+    output[i] = job.kept.id(i) < 0 ? Segment<T>{} : voted[job.kept.id(i)];
   return true;
 }
 
 }  // namespace
 
 bool nms(const NmsJob& job, int threads, std::vector<Pick>& picks) {
-  return job.candidates.single_precision ? nms_in<float>(job, threads, picks) : nms_in<double>(job, threads, picks);
+  return job.candidates.single_precision ? nms_in<float>(job, threads, picks)
+                                         : nms_in<double>(job, threads, picks);
 }
 
 bool vote(const VoteJob& job, int threads) {

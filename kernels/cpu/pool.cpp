@@ -1,5 +1,6 @@
-// Splits a pooling job into tasks. For each image it either reads the features where they lie, or first copies
-// a slab of channels into channels-last order, small enough to stay in cache while every region reads it.
+// Splits a pooling job into tasks. For each image it either reads the features where they lie, or first
+// copies a slab of channels into channels-last order, small enough to stay in cache while every region reads
+// it.
 #include <algorithm>
 #include <memory>
 #include <numeric>
@@ -15,7 +16,8 @@ namespace {
 constexpr int32_t kSlabChannels = 64;
 constexpr int64_t kSlabFloats = 1 << 20;
 
-// Cache-aligned floats. A thread keeps a small buffer between calls, since fresh pages cost more than pooling.
+// Cache-aligned floats. A thread keeps a small buffer between calls, since fresh pages cost more than
+// pooling.
 class Scratch {
  public:
   explicit Scratch(size_t floats) {
@@ -52,7 +54,8 @@ class Pooler {
         maps_(job.features),
         plan_(job),
         order_(job.region_count),
-        adjacent_(maps_.channel_stride == 1 && maps_.channels >= 4 && (job.channels_last || job.bins() == 1)) {
+        adjacent_(maps_.channel_stride == 1 && maps_.channels >= 4 &&
+                  (job.channels_last || job.bins() == 1)) {
     std::iota(order_.begin(), order_.end(), 0);
     const auto by_image = [&](int32_t a, int32_t b) { return image_of(a) < image_of(b); };
     if (maps_.images > 1) std::stable_sort(order_.begin(), order_.end(), by_image);
@@ -90,7 +93,8 @@ class Pooler {
 
   bool slab_pays(const Footprint& footprint) const {
     if (adjacent_ || maps_.channels < 3 || footprint.reads == 0) return false;
-    const bool copies_quickly = maps_.channels >= 8 && (maps_.column_stride == 1 || maps_.channel_stride == 1);
+    const bool copies_quickly =
+        maps_.channels >= 8 && (maps_.column_stride == 1 || maps_.channel_stride == 1);
     return footprint.reads > double(footprint.area()) * (copies_quickly ? 0.5 : 4);
   }
 
@@ -120,10 +124,14 @@ class Pooler {
   }
 
   Source<Element> source_of(const Task& task) const {
-    const int64_t origin =
-        image_of(order_[task.regions.begin]) * maps_.image_stride + task.channels.begin * maps_.channel_stride;
-    return {static_cast<const Element*>(maps_.data), origin, maps_.row_stride, maps_.column_stride,
-            maps_.channel_stride, task.channels.size()};
+    const int64_t origin = image_of(order_[task.regions.begin]) * maps_.image_stride +
+                           task.channels.begin * maps_.channel_stride;
+    return {static_cast<const Element*>(maps_.data),
+            origin,
+            maps_.row_stride,
+            maps_.column_stride,
+            maps_.channel_stride,
+            task.channels.size()};
   }
 
   Target<Element> target_of(const Task& task, int32_t region) const {
@@ -139,7 +147,8 @@ class Pooler {
     for (int32_t i = task.regions.begin; i < task.regions.end; ++i) {
       const auto region = plan_.region(order_[i]);
       const Target<Element> target = target_of(task, order_[i]);
-      adjacent_ ? pool_adjacent_channels(region, source, target) : pool_strided_channels(region, source, target);
+      adjacent_ ? pool_adjacent_channels(region, source, target)
+                : pool_strided_channels(region, source, target);
     }
   }
 
@@ -147,7 +156,8 @@ class Pooler {
     const Footprint part = footprint(task.regions);
     if (part.area() == 0) return pool_in_place(task);
     const int32_t channels = task.channels.size(), bins = job_.bins();
-    const int32_t width = channels <= 4 ? 4 : divide_up(channels, kLanes<Vector<float>>) * kLanes<Vector<float>>;
+    const int32_t width =
+        channels <= 4 ? 4 : divide_up(channels, kLanes<Vector<float>>) * kLanes<Vector<float>>;
     const Scratch scratch((part.area() + bins) * width);
     float* const slab = scratch.data;
     float* const pooled = slab + part.area() * width;
@@ -156,14 +166,16 @@ class Pooler {
     const Source<Element> source = source_of(task);
     const int64_t row_stride = int64_t(part.columns.size()) * width;
     for (int32_t y = part.rows.begin; y < part.rows.end; ++y) {
-      const int64_t offset = source.origin + y * source.row_stride + part.columns.begin * source.column_stride;
+      const int64_t offset =
+          source.origin + y * source.row_stride + part.columns.begin * source.column_stride;
       copy_matrix(source.data + offset, source.column_stride, source.channel_stride,
                   slab + (y - part.rows.begin) * row_stride, width, part.columns.size(), channels);
     }
 
     const int64_t origin = -(part.rows.begin * row_stride + int64_t(part.columns.begin) * width);
     for (int32_t i = task.regions.begin; i < task.regions.end; ++i) {
-      pool_adjacent_channels(plan_.region(order_[i]), Source<float>{slab, origin, row_stride, width, 1, width},
+      pool_adjacent_channels(plan_.region(order_[i]),
+                             Source<float>{slab, origin, row_stride, width, 1, width},
                              Target<float>{pooled, width, 1, job_.bin_rows, job_.bin_columns});
       const Target<Element> target = target_of(task, order_[i]);
       if (job_.channels_last) {

@@ -97,7 +97,8 @@ class AlignPlan : public BoxPlan {
         const int32_t begin = int32_t(taps_.size() - first);
         axis.for_each_tap(bin, [&](Tap tap) { taps_.push_back(tap); });
         spans_.push_back({begin, int32_t(taps_.size() - first)});
-        if (!spans_.back().empty()) Footprint::cover(covered, {taps_[first + begin].pixel, taps_.back().pixel + 1});
+        if (!spans_.back().empty())
+          Footprint::cover(covered, {taps_[first + begin].pixel, taps_.back().pixel + 1});
       }
     });
   }

@@ -51,8 +51,8 @@ __attribute__((noinline)) int32_t pool_packs(const Region region, const Source<E
     for (int32_t column = 0; column < target.bin_columns; ++column, bin_offset += target.bin_stride) {
       const auto bin = region.bin(row, column);
       for (int32_t first = channel; first < end; first += kChannels) {
-        const auto pack =
-            bin.reduce(ChannelReader<Element, V, Count>{source, source.origin + first * source.channel_stride});
+        const auto pack = bin.reduce(
+            ChannelReader<Element, V, Count>{source, source.origin + first * source.channel_stride});
         Element* output = target.data + bin_offset + first * target.channel_stride;
         KL_UNROLL
         for (int i = 0; i < Count; ++i) store(output + i * step, pack.values[i]);
@@ -64,7 +64,8 @@ __attribute__((noinline)) int32_t pool_packs(const Region region, const Source<E
 
 // For channels that are adjacent in both source and target. There must be at least four.
 template <class Region, class Element>
-void pool_adjacent_channels(const Region& region, const Source<Element>& source, const Target<Element>& target) {
+void pool_adjacent_channels(const Region& region, const Source<Element>& source,
+                            const Target<Element>& target) {
   using V = Vector<float>;
   constexpr int kWide = kVectorRegisters / 2, kWidth = kLanes<V>;
   const int32_t channels = source.channels;
@@ -75,15 +76,18 @@ void pool_adjacent_channels(const Region& region, const Source<Element>& source,
     if (done < channels) pool_packs<Quad, 1>(region, source, target, channels - 4, 1);
     return;
   }
-  if (const int32_t n = channels / (kWide * kWidth)) done = pool_packs<V, kWide>(region, source, target, 0, n);
-  if (const int32_t n = (channels - done) / (4 * kWidth)) done = pool_packs<V, 4>(region, source, target, done, n);
+  if (const int32_t n = channels / (kWide * kWidth))
+    done = pool_packs<V, kWide>(region, source, target, 0, n);
+  if (const int32_t n = (channels - done) / (4 * kWidth))
+    done = pool_packs<V, 4>(region, source, target, done, n);
   if (const int32_t n = (channels - done) / kWidth) done = pool_packs<V, 1>(region, source, target, done, n);
   if (done < channels) pool_packs<V, 1>(region, source, target, channels - kWidth, 1);
 }
 
 // For any strides. Four planes at a time keep the processor busy without crowding a cache set.
 template <class Region, class Element>
-void pool_strided_channels(const Region& region, const Source<Element>& source, const Target<Element>& target) {
+void pool_strided_channels(const Region& region, const Source<Element>& source,
+                           const Target<Element>& target) {
   int32_t done = 0;
   while (source.channels - done >= 4) done = pool_packs<float, 4>(region, source, target, done, 1);
   if (source.channels - done == 3) pool_packs<float, 3>(region, source, target, done, 1);

@@ -86,7 +86,8 @@ KL_INLINE V load(const Half* from) {
     }
 #endif
 #if defined(__AVX2__)
-    if constexpr (sizeof(V) == 32) return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(bytes)));
+    if constexpr (sizeof(V) == 32)
+      return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(bytes)));
     if constexpr (sizeof(V) == 16) return _mm_cvtph_ps(_mm_loadu_si64(bytes));
 #elif defined(__aarch64__)
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(&from->bits)));
@@ -164,7 +165,8 @@ KL_INLINE typename Lanes<V>::Scalar largest_lane(V value) {
 // 0, 1, 2, ...
 template <class V>
 KL_INLINE V lane_numbers() {
-  static constexpr typename Lanes<V>::Scalar kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  static constexpr
+      typename Lanes<V>::Scalar kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return load<V>(kNumbers);
 }
 

@@ -1,8 +1,8 @@
 // Finds the segments that can overlap a given one, without looking at the others.
 //
 // Segments lie in order of (label, start), in blocks of 16. Above the blocks stands a tree with 16 children a
-// node, which records the extremes of the times below, so one vector comparison rules out 16 subtrees. Removed
-// segments drop out of those extremes, which keeps a few long segments from slowing every search.
+// node, which records the extremes of the times below, so one vector comparison rules out 16 subtrees.
+// Removed segments drop out of those extremes, which keeps a few long segments from slowing every search.
 #pragma once
 
 #include <limits>
@@ -14,7 +14,8 @@ namespace kinelens::cpu::KL_ISA {
 
 constexpr int32_t kFanBits = 4, kFan = 1 << kFanBits;
 
-// Where the levels of such a tree lie in one array. Level 0 is the segments; each level is padded to whole nodes.
+// Where the levels of such a tree lie in one array. Level 0 is the segments; each level is padded to whole
+// nodes.
 struct TreeShape {
   int32_t offsets[9] = {};
   int levels = 0;
@@ -88,7 +89,9 @@ class Timeline {
   void remove(int32_t position) { max_end_[position] = kRemoved; }
 
   // The positions that share this one's label.
-  Span peers(int32_t position) const { return peers_.empty() ? Span{0, int32_t(order_.size())} : peers_[position]; }
+  Span peers(int32_t position) const {
+    return peers_.empty() ? Span{0, int32_t(order_.size())} : peers_[position];
+  }
 
   struct Blocks {
     int32_t *first, *last;
@@ -102,7 +105,8 @@ class Timeline {
     if (segment.length() == 0) return {nodes, nodes};
     const Reach<T> reach(segment, threshold);
     const int32_t last_peer = peers.end - 1;
-    int level = (31 - __builtin_clz((peers.begin ^ last_peer) | 1)) / kFanBits;  // the lowest to span them all
+    int level =
+        (31 - __builtin_clz((peers.begin ^ last_peer) | 1)) / kFanBits;  // the lowest to span them all
     int32_t* nodes_end = nodes;
     *nodes_end++ = peers.begin >> kFanBits * (level + 1);
     for (; level > 0; --level) {
@@ -120,8 +124,8 @@ class Timeline {
     return {nodes, nodes_end};
   }
 
-  // Calls update(position, IoUs with `segment`) for each vector of a block, with 0 in lanes that are not peers.
-  // It returns a mask of the lanes to remove.
+  // Calls update(position, IoUs with `segment`) for each vector of a block, with 0 in lanes that are not
+  // peers. It returns a mask of the lanes to remove.
   template <class Update>
   KL_INLINE void update_block(int32_t block, Segment<T> segment, Span peers, Update update) {
     const Segment<V> chosen{splat<V>(segment.start), splat<V>(segment.end)};
@@ -147,7 +151,9 @@ class Timeline {
 
  private:
   void split_by_label(const Video<T>& video, const std::vector<int32_t>& members, IndexSorter& sorter) {
-    const auto label_key = [&](int32_t member) { return IndexSorter::key_of_id(video.labels[members[member]]); };
+    const auto label_key = [&](int32_t member) {
+      return IndexSorter::key_of_id(video.labels[members[member]]);
+    };
     sorter.sort(order_, label_key);
     const int32_t count = int32_t(order_.size());
     for (Span run{0, 0}; run.end < count;) {
@@ -167,7 +173,8 @@ class Timeline {
               << i;
     }
     // A wasted visit may be due to segments removed since: correct the summary that led here.
-    if (!hits && level + 1 < shape_.levels) max_end_[shape_.summary(level, node)] = largest_child(&max_end_[first]);
+    if (!hits && level + 1 < shape_.levels)
+      max_end_[shape_.summary(level, node)] = largest_child(&max_end_[first]);
     return hits;
   }
 

@@ -54,7 +54,8 @@ class Tournament {
     if (best == Decay<T>::kGone) return;
     uint32_t tied = 0;
     KL_UNROLL
-    for (int32_t i = 0; i < kFan; i += kLanes<V>) tied |= lane_bits(load<V>(&scores_[first + i]) == best) << i;
+    for (int32_t i = 0; i < kFan; i += kLanes<V>)
+      tied |= lane_bits(load<V>(&scores_[first + i]) == best) << i;
     int32_t winner = INT32_MAX;
     for_each_bit(tied, [&](int child) { winner = std::min(winner, members_[first + child]); });
     members_[summary] = winner;

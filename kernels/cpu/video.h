@@ -39,8 +39,9 @@ class Videos {
     const DType dtype = sizeof(T) == 4 ? DType::kFloat32 : DType::kFloat64;
     const Table &segments = candidates.segments, &scores = candidates.scores, &labels = candidates.labels;
     all_.count = count;
-    all_.segments = dense(segments, segments.dtype == dtype && segments.row_stride == 2 && segments.column_stride == 1,
-                          segments_, [&](int32_t row) { return read_segment<T>(segments, row); });
+    all_.segments =
+        dense(segments, segments.dtype == dtype && segments.row_stride == 2 && segments.column_stride == 1,
+              segments_, [&](int32_t row) { return read_segment<T>(segments, row); });
     all_.scores = dense(scores, scores.dtype == dtype && scores.row_stride == 1, scores_,
                         [&](int32_t row) { return scores.at<T>(row); });
     all_.labels = dense(labels, labels.dtype == DType::kInt64 && labels.row_stride == 1, labels_,
@@ -63,8 +64,8 @@ class Videos {
 
   Video<T> operator[](int32_t video) const {
     const Span span = places(video);
-    return {all_.segments + span.begin, all_.scores + span.begin, all_.labels ? all_.labels + span.begin : nullptr,
-            span.size()};
+    return {all_.segments + span.begin, all_.scores + span.begin,
+            all_.labels ? all_.labels + span.begin : nullptr, span.size()};
   }
 
  private:
@@ -89,15 +90,18 @@ class Shortlist {
  public:
   std::vector<int32_t> indices;
 
-  // Takes roughly `wanted` candidates, judging the cut from a sample so that one pass over the scores is enough.
+  // Takes roughly `wanted` candidates, judging the cut from a sample so that one pass over the scores is
+  // enough.
   void choose(const Video<T>& video, int64_t wanted) {
-    complete_ = 2 * wanted > video.count;
+    complete_ = 2 * wanted >= video.count;
     indices.resize(complete_ ? video.count : 0);
     if (complete_) return std::iota(indices.begin(), indices.end(), 0);
 
     constexpr int32_t kSamplesAboveCut = 32;
     const int32_t stride = std::max(int32_t(wanted / kSamplesAboveCut), 1);
-    const auto ranks_higher = [](const Rank& a, const Rank& b) { return outranks(a.score, a.index, b.score, b.index); };
+    const auto ranks_higher = [](const Rank& a, const Rank& b) {
+      return outranks(a.score, a.index, b.score, b.index);
+    };
     sample_.resize(video.count / stride);
     for (uint32_t i = 0; i < sample_.size(); ++i) {
       // The jitter keeps the sample from falling in step with anchors that repeat their scales.
@@ -116,7 +120,8 @@ class Shortlist {
     int32_t first = 0;
     for (; first + kLanes<V> <= video.count; first += kLanes<V>) {
       const V scores = load<V>(video.scores + first);
-      const uint32_t lanes = first <= cut_.index ? lane_bits(scores >= cut_.score) : lane_bits(scores > cut_.score);
+      const uint32_t lanes =
+          first <= cut_.index ? lane_bits(scores >= cut_.score) : lane_bits(scores > cut_.score);
       for_each_bit(lanes, [&](int lane) { consider(first + lane); });
     }
     for (; first < video.count; ++first) consider(first);

@@ -8,7 +8,8 @@ namespace {
 
 [[noreturn]] void refuse_gpu() {
   throw std::runtime_error(
-      "the arrays are on a GPU, but kinelens was built without CUDA: move them to the CPU, or install the CUDA "
+      "the arrays are on a GPU, but kinelens was built without CUDA: move them to the CPU, or install the "
+      "CUDA "
       "toolkit and reinstall kinelens with KINELENS_CUDA=ON");
 }
 
@@ -21,7 +22,8 @@ Queue::~Queue() = default;
 void Queue::download(void*, const void*, size_t) const { refuse_gpu(); }
 
 void pool(const PoolJob&, const Queue&) { refuse_gpu(); }
-const Tally* nms(const NmsJob&, const NmsOutput&, const Queue&) { refuse_gpu(); }
+const Tally* hard_nms(const NmsJob&, const NmsOutput&, const Queue&) { refuse_gpu(); }
+const Tally* soft_nms(const NmsJob&, const NmsOutput&, const Queue&) { refuse_gpu(); }
 void vote(const VoteJob&, const Queue&) { refuse_gpu(); }
 
 }  // namespace kinelens::cuda

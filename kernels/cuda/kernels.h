@@ -33,7 +33,8 @@ struct Tally {
 };
 
 void pool(const PoolJob& job, const Queue& queue);
-const Tally* nms(const NmsJob& job, const NmsOutput& output, const Queue& queue);
+const Tally* hard_nms(const NmsJob& job, const NmsOutput& output, const Queue& queue);
+const Tally* soft_nms(const NmsJob& job, const NmsOutput& output, const Queue& queue);
 void vote(const VoteJob& job, const Queue& queue);
 
 }  // namespace kinelens::cuda

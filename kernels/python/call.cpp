@@ -9,14 +9,15 @@ namespace py = pybind11;
 namespace kinelens {
 namespace {
 
-// Python objects that live as long as the process. Creating a name for each lookup would cost more than a small
-// kernel does.
+// Python objects that live as long as the process. Creating a name for each lookup would cost more than a
+// small kernel does.
 struct Names {
   static py::handle intern(const char* text) { return PyUnicode_InternFromString(text); }
   py::handle exchange = intern("__dlpack_c_exchange_api__"), dlpack = intern("__dlpack__"),
-             requires_grad = intern("requires_grad"), empty = intern("empty"), from_numpy = intern("from_numpy"),
-             current_stream = intern("current_stream");
-  py::handle dtypes[5] = {intern("float16"), intern("float32"), intern("float64"), intern("int32"), intern("int64")};
+             requires_grad = intern("requires_grad"), empty = intern("empty"),
+             from_numpy = intern("from_numpy"), current_stream = intern("current_stream");
+  py::handle dtypes[5] = {intern("float16"), intern("float32"), intern("float64"), intern("int32"),
+                          intern("int64")};
 };
 const Names& names() {
   static const Names all;
@@ -47,7 +48,8 @@ Kind kind_of(py::handle object) {
             py::hasattr(type, names().requires_grad)};
   const py::object capsule = py::getattr(type, names().exchange, py::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api")) {
-    const auto* table = static_cast<const dlpack::ExchangeTable*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+    const auto* table =
+        static_cast<const dlpack::ExchangeTable*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
     if (table->major_version == 1 && table->borrow) kind.table = table;
   }
   known.push_back(kind);
@@ -80,9 +82,11 @@ Array view_of(const char* name, const dlpack::Tensor& tensor, py::handle object)
   }
   array.data = tensor.data ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
   if (tensor.type_lanes == 1) {
-    array.dtype = dtype_of(tensor.type_code == dlpack::kFloat, tensor.type_code == dlpack::kInt, tensor.type_bits / 8);
+    array.dtype =
+        dtype_of(tensor.type_code == dlpack::kFloat, tensor.type_code == dlpack::kInt, tensor.type_bits / 8);
   }
-  if (array.dtype == DType::kOther) array.other_dtype = py::str(py::getattr(object, "dtype", py::str("another type")));
+  if (array.dtype == DType::kOther)
+    array.other_dtype = py::str(py::getattr(object, "dtype", py::str("another type")));
   array.shape.dimensions = tensor.dimensions;
   const int dimensions = std::min(tensor.dimensions, kMaxDimensions);
   std::copy_n(tensor.shape, dimensions, array.shape.sizes);
@@ -91,7 +95,8 @@ Array view_of(const char* name, const dlpack::Tensor& tensor, py::handle object)
   } else {
     set_dense_strides(array.shape, false, 1, array.strides);
   }
-  const bool empty = std::find(tensor.shape, tensor.shape + tensor.dimensions, 0) != tensor.shape + tensor.dimensions;
+  const bool empty =
+      std::find(tensor.shape, tensor.shape + tensor.dimensions, 0) != tensor.shape + tensor.dimensions;
   if (!empty && (!array.data || reinterpret_cast<uintptr_t>(array.data) % size_of(array.dtype))) {
     refuse(name, " has no memory of its own, or it is not aligned to its type: pass a copy");
   }
@@ -185,11 +190,13 @@ py::object Call::allocate_on_gpu(DType dtype, const Shape& shape, bool channels_
 
 void* Call::add_result(DType dtype, const Shape& shape, bool channels_last) {
   if (first_.device.cuda) {
-    return read_dlpack("the result", results_.emplace_back(allocate_on_gpu(dtype, shape, channels_last))).data;
+    return read_dlpack("the result", results_.emplace_back(allocate_on_gpu(dtype, shape, channels_last)))
+        .data;
   }
   using Numpy = py::detail::npy_api;
   constexpr int kHalf = 23;
-  constexpr int kTypeNumbers[] = {kHalf, Numpy::NPY_FLOAT_, Numpy::NPY_DOUBLE_, Numpy::NPY_INT32_, Numpy::NPY_INT64_};
+  constexpr int kTypeNumbers[] = {kHalf, Numpy::NPY_FLOAT_, Numpy::NPY_DOUBLE_, Numpy::NPY_INT32_,
+                                  Numpy::NPY_INT64_};
   int64_t strides[kMaxDimensions];
   set_dense_strides(shape, channels_last, int64_t(size_of(dtype)), strides);
   py::array result(py::dtype(kTypeNumbers[int(dtype)]), {shape.sizes, shape.sizes + shape.dimensions},
@@ -203,7 +210,8 @@ void Call::shorten_results(int64_t length) {
 }
 
 void* Call::scratch(size_t bytes) {
-  const py::object memory = allocate_on_gpu(DType::kInt64, {1, {int64_t(divide_up<size_t>(bytes, 8))}}, false);
+  const py::object memory =
+      allocate_on_gpu(DType::kInt64, {1, {int64_t(divide_up<size_t>(bytes, 8))}}, false);
   held_.push_back(memory);
   return read_dlpack("scratch memory", memory).data;
 }

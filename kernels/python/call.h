@@ -33,7 +33,7 @@ class Call final : public Context {
   pybind11::object allocate_on_gpu(DType dtype, const Shape& shape, bool channels_last);
 
   pybind11::handle first_object_;
-  pybind11::object library_;                     // a kinelens.ops._libraries.Library; null for numpy
+  pybind11::object library_;                      // a kinelens.ops._libraries.Library; null for numpy
   std::vector<pybind11::object> held_, results_;  // held_ keeps borrowed memory alive
   Array first_;
 };

@@ -20,8 +20,10 @@ BoxSettings read_box_settings(Any output_size, Any spatial_scale) {
     return {side, side, scale};
   }
   const auto sides = py::reinterpret_borrow<py::sequence>(output_size);
-  if (sides.size() != 2) refuse("output_size must be a number or (height, width), got ", sides.size(), " numbers");
-  return {read_integer("output_size", py::object(sides[0])), read_integer("output_size", py::object(sides[1])), scale};
+  if (sides.size() != 2)
+    refuse("output_size must be a number or (height, width), got ", sides.size(), " numbers");
+  return {read_integer("output_size", py::object(sides[0])),
+          read_integer("output_size", py::object(sides[1])), scale};
 }
 
 CandidateArrays read_candidates(Call& call, Any scores, Any labels, Any groups) {
@@ -37,7 +39,8 @@ NmsSettings read_nms_settings(Any iou_threshold, Any max_output, Any padded) {
           read_flag(padded)};
 }
 
-py::object call_roi_pool(Any features, Any boxes, Any output_size, Any spatial_scale, Any threads, Any stream) {
+py::object call_roi_pool(Any features, Any boxes, Any output_size, Any spatial_scale, Any threads,
+                         Any stream) {
   Call call("features", features, stream, threads);
   roi_pool(call, call.first(), call.read("boxes", boxes), read_box_settings(output_size, spatial_scale));
   return call.results();
@@ -53,24 +56,28 @@ py::object call_roi_align(Any features, Any boxes, Any output_size, Any spatial_
   return call.results();
 }
 
-py::object call_temporal_roi_pool(Any features, Any segments, Any samples, Any mode, Any threads, Any stream) {
+py::object call_temporal_roi_pool(Any features, Any segments, Any samples, Any mode, Any threads,
+                                  Any stream) {
   Call call("features", features, stream, threads);
   temporal_roi_pool(call, call.first(), call.read("segments", segments), read_integer("samples", samples),
                     read_text("mode", mode));
   return call.results();
 }
 
-py::object call_temporal_nms(Any segments, Any scores, Any iou_threshold, Any labels, Any groups, Any max_output,
-                             Any padded, Any threads, Any stream) {
+py::object call_temporal_nms(Any segments, Any scores, Any iou_threshold, Any labels, Any groups,
+                             Any max_output, Any padded, Any threads, Any stream) {
   Call call("segments", segments, stream, threads);
-  temporal_nms(call, read_candidates(call, scores, labels, groups), read_nms_settings(iou_threshold, max_output, padded));
+  temporal_nms(call, read_candidates(call, scores, labels, groups),
+               read_nms_settings(iou_threshold, max_output, padded));
   return call.results();
 }
 
-py::object call_soft_temporal_nms(Any segments, Any scores, Any method, Any sigma, Any iou_threshold, Any min_score,
-                                  Any labels, Any groups, Any max_output, Any padded, Any threads, Any stream) {
+py::object call_soft_temporal_nms(Any segments, Any scores, Any method, Any sigma, Any iou_threshold,
+                                  Any min_score, Any labels, Any groups, Any max_output, Any padded,
+                                  Any threads, Any stream) {
   Call call("segments", segments, stream, threads);
-  const SoftSettings soft{read_text("method", method), read_number("sigma", sigma), read_number("min_score", min_score)};
+  const SoftSettings soft{read_text("method", method), read_number("sigma", sigma),
+                          read_number("min_score", min_score)};
   soft_temporal_nms(call, read_candidates(call, scores, labels, groups),
                     read_nms_settings(iou_threshold, max_output, padded), soft);
   return call.results();

@@ -30,7 +30,9 @@ def temporal_roi_pool(features, segments, samples, mode):
     for index, (start, end) in enumerate(segments.tolist()):
         step = (Fraction(end) - Fraction(start)) / samples
         for sample in range(samples):
-            pooled[index, sample] = pool(Fraction(start) + sample * step, Fraction(start) + (sample + 1) * step)
+            pooled[index, sample] = pool(
+                Fraction(start) + sample * step, Fraction(start) + (sample + 1) * step
+            )
     return pooled
 
 

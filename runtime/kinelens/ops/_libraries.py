@@ -62,7 +62,7 @@ class Library:
         raise ValueError(f"the current stream of a {type(like).__name__} is not known: pass stream=")
 
     def using_stream(self, like: Array, stream: int) -> contextlib.AbstractContextManager[object]:
-        """Make allocations belong to ``stream``, so that freed memory is not reused while a kernel reads it."""
+        """Make allocations belong to ``stream``, so that freed memory is not reused too early."""
         return contextlib.nullcontext()
 
 
@@ -96,7 +96,9 @@ class _Torch(_StreamOrdered):
         if not like.is_cuda:
             return contextlib.nullcontext()
         cuda = self._module.cuda
-        return cuda.stream(cuda.ExternalStream(stream, like.device) if stream else cuda.default_stream(like.device))
+        return cuda.stream(
+            cuda.ExternalStream(stream, like.device) if stream else cuda.default_stream(like.device)
+        )
 
 
 class _CuPy(_StreamOrdered):

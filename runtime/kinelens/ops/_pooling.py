@@ -62,7 +62,15 @@ def roi_align(
     if isinstance(boxes, (list, tuple)):
         boxes = _join_boxes(boxes, features, stream)
     return launch(
-        _kernels.roi_align, stream, features, boxes, output_size, spatial_scale, sampling_ratio, aligned, threads
+        _kernels.roi_align,
+        stream,
+        features,
+        boxes,
+        output_size,
+        spatial_scale,
+        sampling_ratio,
+        aligned,
+        threads,
     )
 
 
@@ -96,9 +104,15 @@ def temporal_roi_pool(
 
 def _join_boxes(boxes: Sequence[Array], features: Array, stream: Stream) -> Array:
     """Turn one (L, 4) array for each image into (K, 5) rows. A list of rows passes through."""
-    if not any(getattr(entry, "ndim", None) == 2 for entry in boxes) and as_numpy("boxes", boxes).ndim < 3:
+    if not any(map(_is_table, boxes)):
         return boxes
     return launch(_number_boxes, stream, features, boxes)
+
+
+def _is_table(entry: Array) -> bool:
+    if isinstance(entry, (list, tuple)):
+        return bool(entry) and hasattr(entry[0], "__len__")
+    return getattr(entry, "ndim", None) == 2
 
 
 def _number_boxes(_features: Array, boxes: Sequence[Array], _stream: int | None) -> Array:

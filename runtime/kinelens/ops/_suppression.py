@@ -42,7 +42,16 @@ def temporal_nms(
         indices are filled up with -1 to a length of ``max_output``, or of N if there are groups or no cap.
     """
     return launch(
-        _kernels.temporal_nms, stream, segments, scores, iou_threshold, labels, groups, max_output, padded, threads
+        _kernels.temporal_nms,
+        stream,
+        segments,
+        scores,
+        iou_threshold,
+        labels,
+        groups,
+        max_output,
+        padded,
+        threads,
     )
 
 
@@ -106,4 +115,6 @@ def vote_boundaries(
     Returns:
         (K, 2) rows of (start, end).
     """
-    return launch(_kernels.vote_boundaries, stream, segments, scores, kept, iou_threshold, labels, groups, threads)
+    return launch(
+        _kernels.vote_boundaries, stream, segments, scores, kept, iou_threshold, labels, groups, threads
+    )

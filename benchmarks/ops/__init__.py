@@ -1,0 +1,1 @@
+"""Times kinelens.ops beside torchvision, ONNX Runtime and a plain soft-NMS loop."""

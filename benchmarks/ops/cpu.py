@@ -1,0 +1,98 @@
+"""The CPU operators through the Python API, with as many threads as the peers get."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+
+from benchmarks.ops import cases, peers
+from benchmarks.ops.measure import Row, assert_agree, bandwidth_shares, compare, wall_microseconds
+from benchmarks.ops.peers import Call
+from kinelens import ops
+
+
+def _time_agreeing(calls: dict[str, Call], wanted: Any, tolerance: float) -> dict[str, float]:
+    times = {}
+    for name, call in calls.items():
+        assert_agree(call(), wanted, tolerance)  # also the warm-up
+        times[name] = wall_microseconds(call)
+    return times
+
+
+def _copy_bandwidth() -> float:
+    source, target = torch.rand(2**27), torch.rand(2**27)
+    return 2 * source.nbytes / (wall_microseconds(lambda: target.copy_(source)) * 1e-6)
+
+
+def _box_rows(threads: int, bandwidth: float) -> Iterator[Row]:
+    for case in cases.BOX_CASES:
+        features, boxes = case.data()
+        operator = getattr(ops, case.operator)
+        ours: dict[str, Call] = {
+            layout: functools.partial(operator, maps, boxes, *case.arguments, threads=threads)
+            for layout, maps in (("channels_last", cases.channels_last(features)), ("nchw", features))
+        }
+        wanted = ours["nchw"]()
+        tolerance = 0 if case.operator == "roi_pool" else 1e-4 if case.dtype == "float32" else 2e-3
+        own_times = _time_agreeing(ours, wanted, tolerance)
+        # On the CPU the peers are faster and more exact in float32, so they always get that.
+        features = features.astype(np.float32, copy=False)
+        rivals = {
+            "torchvision": peers.torchvision_pooling(case, features, boxes, "cpu"),
+            "onnxruntime": peers.onnxruntime_pooling(case, features, boxes, threads),
+        }
+        peer_times = _time_agreeing(rivals, wanted, tolerance)
+        del rivals  # ONNX Runtime's threads spin until its session is closed
+        shares = bandwidth_shares(case.least_bytes(boxes), own_times, bandwidth)
+        yield compare(case.name, own_times, peer_times, bandwidth_share=shares)
+
+
+def _hard_rows() -> Iterator[Row]:
+    for case in cases.HARD_CASES:
+        segments, scores, labels = case.data()
+        options: dict[str, Any] = {
+            "iou_threshold": cases.IOU_THRESHOLD,
+            "labels": labels,
+            "max_output": case.cap,
+        }
+        ours: dict[str, Call] = {
+            form: functools.partial(
+                ops.temporal_nms, convert(segments), convert(scores), **options, threads=1
+            )
+            for form, convert in (("numpy", np.asarray), ("torch", torch.as_tensor))
+        }
+        rivals = {} if labels is not None else {"onnxruntime": peers.onnxruntime_nms(case)}
+        if not case.cap:  # torchvision has no cap: it takes as long as in the case without one
+            rivals["torchvision"] = peers.torchvision_nms(case, "cpu")
+        wanted = ours["numpy"]()
+        yield compare(f"nms, {case.name}", _time_agreeing(ours, wanted, 0), _time_agreeing(rivals, wanted, 0))
+
+
+def _soft_rows() -> Iterator[Row]:
+    for case in cases.SOFT_CASES:
+        segments, scores, _ = case.data()
+        call = functools.partial(ops.soft_temporal_nms, segments, scores, max_output=case.cap, threads=1)
+        rivals = {"plain loop": peers.plain_soft_nms(case, stop_at_cap=False)}
+        if case.cap:
+            rivals["plain loop stopped at the cap"] = peers.plain_soft_nms(case, stop_at_cap=True)
+        yield compare(
+            f"soft-nms, {case.name}", {"numpy": wall_microseconds(call)}, _time_agreeing(rivals, call(), 1e-5)
+        )
+
+
+def run(threads: int) -> Row:
+    torch.set_num_threads(threads)
+    bandwidth = _copy_bandwidth()
+    rows = list(_box_rows(threads, bandwidth))
+    if threads == 1:  # on one video no NMS here, ours or a peer's, uses a second thread
+        rows += [*_hard_rows(), *_soft_rows()]
+    return {
+        "onnxruntime": onnxruntime.__version__,
+        "instruction_set": ops.build_info().instruction_set,
+        "threads": threads,
+        "copy_bandwidth_gb_per_s": round(bandwidth / 1e9, 1),
+        "rows": rows,
+    }
