@@ -114,6 +114,7 @@ HARD_CASES = [
     *(SegmentCase(count, cap=200) for count in (2_000, 20_000, 100_000)),
     SegmentCase(20_000, cap=1),
     *(SegmentCase(count, "overlapping") for count in (200, 2_000, 20_000)),
+    SegmentCase(20_000, "overlapping", cap=5),
     SegmentCase(20_000, "overlapping", cap=10),
     SegmentCase(20_000, "overlapping", cap=200),
     *(SegmentCase(count, "disjoint") for count in (2_000, 20_000)),

@@ -24,17 +24,50 @@ class Suppressor {
     const bool hard = job_.suppression == Suppression::kHard;
     for (int64_t wanted = int64_t(job_.max_output) * (hard ? 3 : 5) / 2 + 32;;) {
       shortlist_.choose(video, wanted);
+      if (picks.size() > before) drop_decided(video, &picks[before], int32_t(picks.size() - before));
       timeline_.build(video, shortlist_.indices, sorter_);
       hard ? pick_hard(video, picks, full) : pick_soft(video, picks, full);
       if (picks.size() == full || shortlist_.complete()) return;
       // The yield per candidate only falls from here, so ask for well over the proportional number.
       const int64_t growth = 3 * int64_t(job_.max_output) / int64_t(picks.size() - before + 1);
       wanted *= std::max<int64_t>(growth, 4);
-      picks.resize(before);
+      // A few hard picks are quick to test the next list against. Otherwise it is quicker to start again.
+      if (!hard || picks.size() - before > kFewPicks) picks.resize(before);
     }
   }
 
  private:
+  static constexpr int32_t kFewPicks = 64;
+
+  // Takes off the shortlist these picks, everything that outranks them, and everything that they suppress.
+  void drop_decided(const Video<T>& video, const Pick* picks, int32_t count) {
+    T starts[kFewPicks] = {}, ends[kFewPicks] = {};
+    for (int32_t i = 0; i < count; ++i) {
+      starts[i] = video.segments[picks[i].index].start;
+      ends[i] = video.segments[picks[i].index].end;
+    }
+    const int32_t last = picks[count - 1].index;
+    const V threshold = splat<V>(T(job_.iou_threshold));
+    const auto is_decided = [&](int32_t index) {
+      bool decided = !outranks(video.scores[last], last, video.scores[index], index);
+      const Segment<V> own{splat<V>(video.segments[index].start), splat<V>(video.segments[index].end)};
+      for (int32_t first = 0; first < count && !decided; first += kLanes<V>) {
+        const V ious = iou(Segment<V>{load<V>(starts + first), load<V>(ends + first)}, own);
+        const uint32_t rivals = lane_bits(suppresses(ious, threshold));
+        if (!video.labels) {
+          decided = rivals != 0;
+          continue;
+        }
+        for_each_bit(rivals, [&](int lane) {
+          decided |= video.labels[picks[first + lane].index] == video.labels[index];
+        });
+      }
+      return decided;
+    };
+    std::vector<int32_t>& indices = shortlist_.indices;
+    indices.erase(std::remove_if(indices.begin(), indices.end(), is_decided), indices.end());
+  }
+
   void pick_hard(const Video<T>& video, std::vector<Pick>& picks, size_t full) {
     const std::vector<int32_t>& indices = shortlist_.indices;
     ranking_.resize(indices.size());

@@ -97,8 +97,8 @@ class Shortlist {
     indices.resize(complete_ ? video.count : 0);
     if (complete_) return std::iota(indices.begin(), indices.end(), 0);
 
-    constexpr int32_t kSamplesAboveCut = 32;
-    const int32_t stride = std::max(int32_t(wanted / kSamplesAboveCut), 1);
+    // About 32 samples should beat the cut, unless so fine a sample would cost more than a longer list.
+    const int32_t stride = std::max(int32_t(wanted / 32), int32_t(std::sqrt(video.count) / 10) + 1);
     const auto ranks_higher = [](const Rank& a, const Rank& b) {
       return outranks(a.score, a.index, b.score, b.index);
     };
@@ -108,7 +108,7 @@ class Shortlist {
       const int32_t index = int32_t(i * stride + (uint64_t(i * 2654435761u) * stride >> 32));
       sample_[i] = {video.scores[index], index};
     }
-    const auto cut = sample_.begin() + wanted / stride;
+    const auto cut = sample_.begin() + wanted / stride + 1;
     std::nth_element(sample_.begin(), cut, sample_.end(), ranks_higher);
     cut_ = *cut;
 

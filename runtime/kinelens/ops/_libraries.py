@@ -152,7 +152,7 @@ def without_gradient(name: str, tensor: Array) -> Array:
 def _stream_handle(stream: Stream) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])
-    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    handle: Any = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     if not hasattr(handle, "__index__") or handle < 0:
         raise ValueError(f"stream must be a torch or CuPy stream, or a stream's handle, got {stream!r}")
     return operator.index(handle)
