@@ -158,7 +158,7 @@ Array Call::read_numpy(const char* name, py::handle object) {
   Array array;
   array.data = const_cast<void*>(source.data());
   array.dtype = dtype_of(dtype.kind() == 'f', dtype.kind() == 'i', dtype.itemsize());
-  if (array.dtype == DType::kOther) array.other_dtype = py::str(dtype);
+  if (array.dtype == DType::kOther) array.other_dtype = py::str(py::handle(dtype));
   array.shape.dimensions = int(source.ndim());
   for (int i = 0; i < std::min(array.shape.dimensions, kMaxDimensions); ++i) {
     array.shape.sizes[i] = source.shape()[i];
@@ -199,8 +199,20 @@ void* Call::add_result(DType dtype, const Shape& shape, bool channels_last) {
                                   Numpy::NPY_INT64_};
   int64_t strides[kMaxDimensions];
   set_dense_strides(shape, channels_last, int64_t(size_of(dtype)), strides);
+  // numpy aligns to 16 bytes, at which every wide store would straddle two cache lines.
+  constexpr size_t kCacheLine = 64, kSmallBytes = 16384;
+  size_t bytes = size_of(dtype);
+  for (int i = 0; i < shape.dimensions; ++i) bytes *= shape.sizes[i];
+  py::object owner;
+  char* data = nullptr;
+  if (bytes > kSmallBytes) {
+    py::array_t<uint8_t> memory(bytes + kCacheLine);
+    data = reinterpret_cast<char*>(memory.mutable_data());
+    data += -reinterpret_cast<uintptr_t>(data) % kCacheLine;
+    owner = std::move(memory);
+  }
   py::array result(py::dtype(kTypeNumbers[int(dtype)]), {shape.sizes, shape.sizes + shape.dimensions},
-                   {strides + 0, strides + shape.dimensions});
+                   {strides + 0, strides + shape.dimensions}, data, owner);
   results_.push_back(result);
   return result.mutable_data();
 }

@@ -8,7 +8,9 @@
 #include <functional>
 
 // Small blocks keep the threads few, and let small inputs cross every tile and chunk boundary.
+#ifndef KL_MAX_BLOCK_THREADS
 #define KL_MAX_BLOCK_THREADS 64
+#endif
 
 #define __global__
 #define __device__
