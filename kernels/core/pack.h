@@ -8,6 +8,7 @@ namespace kinelens {
 // `Count` floats or CPU vectors.
 template <class V, int Count>
 struct Pack {
+  using Value = V;
   static constexpr int kCount = Count;
   V values[Count];
 

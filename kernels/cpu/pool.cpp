@@ -93,6 +93,8 @@ class Pooler {
 
   bool slab_pays(const Footprint& footprint) const {
     if (adjacent_ || maps_.channels < 3 || footprint.reads == 0) return false;
+    if (maps_.channels < 8 && job_.pooling == Pooling::kBoxMax)
+      return false;  // vectors run along rows instead
     const bool copies_quickly =
         maps_.channels >= 8 && (maps_.column_stride == 1 || maps_.channel_stride == 1);
     return footprint.reads > double(footprint.area()) * (copies_quickly ? 0.5 : 4);

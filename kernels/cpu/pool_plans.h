@@ -42,7 +42,8 @@ class BoxPlan {
     spans_.reserve(spans_per_box_ * job.region_count);
     footprints_.resize(job.region_count);
     for (int32_t index = 0; index < job.region_count; ++index) {
-      const Box box = read_box(job, index);
+      Box box = read_box(job, index);
+      if (!box.valid(job.features.images)) box = {};  // another thread changed it after it was checked
       Footprint& footprint = footprints_[index];
       footprint.image = int32_t(box.image);
       add_axis(box.y0, box.y1, job.bin_rows, job.features.height, footprint.rows);

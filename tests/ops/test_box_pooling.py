@@ -61,12 +61,14 @@ def test_every_layout_with_few_and_many_boxes(device, layout, channels, dtype):
 
 @pytest.mark.parametrize("layout", ["planar", "channels_last"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_roi_pool_treats_special_values_as_torchvision_does(device, layout, dtype):
-    values = np.random.default_rng(0).choice([np.nan, -np.inf, 0.0, -0.0, -1.0, -6e-8], (1, 37, 8, 8))
+@pytest.mark.parametrize(("channels", "size"), [(37, 8), (1, 3), (2, 3), (3, 3), (7, 2)])
+def test_roi_pool_treats_special_values_as_torchvision_does(device, layout, dtype, channels, size):
+    rng = np.random.default_rng(0)
+    values = rng.choice([np.nan, -np.inf, 0.0, -0.0, -1.0, -6e-8], (1, channels, 16, 16))
     values[0, :, 0, 0] = np.inf
     features = samples.with_layout(values.astype(dtype), layout)
-    boxes = np.float32([[0, 0, 0, 7, 7], [0, 2, 2, 5, 5]])
-    assert_same_bits(ops.roi_pool(features, boxes, 4), expected("roi_pool", features, boxes, 4))
+    boxes = np.float32([[0, 0, 0, 15, 15], [0, 2, 2, 5, 5], [0, 1, 3, 14, 4], [0, 0, -30, 15, 1]])
+    assert_same_bits(ops.roi_pool(features, boxes, size), expected("roi_pool", features, boxes, size))
 
 
 def test_every_half_value_survives_and_means_round_to_even(device):

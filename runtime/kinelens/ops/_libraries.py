@@ -59,7 +59,7 @@ class Library:
         return array
 
     def current_stream(self, like: Array) -> int:
-        raise ValueError(f"the current stream of a {type(like).__name__} is not known: pass stream=")
+        raise ValueError(f"the current stream of {type(like).__name__} arrays is not known: pass stream=")
 
     def using_stream(self, like: Array, stream: int) -> contextlib.AbstractContextManager[object]:
         """Make allocations belong to ``stream``, so that freed memory is not reused too early."""
