@@ -1,1 +1,45 @@
-"""Find when things happen in a video."""
+"""Find when things happen in a video. Importing this package loads no framework and touches no GPU."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kinelens import ops
+    from kinelens.api import describe, export, find, load
+    from kinelens.errors import DamagedVideoWarning, KinelensError
+    from kinelens.model import Model
+    from kinelens.results import Result, Segment
+
+__all__ = [
+    "DamagedVideoWarning",
+    "KinelensError",
+    "Model",
+    "Result",
+    "Segment",
+    "describe",
+    "export",
+    "find",
+    "load",
+    "ops",
+]
+
+_HOMES = {
+    **dict.fromkeys(("describe", "export", "find", "load"), "api"),
+    **dict.fromkeys(("DamagedVideoWarning", "KinelensError"), "errors"),
+    **dict.fromkeys(("Result", "Segment"), "results"),
+    "Model": "model",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "ops":
+        return importlib.import_module("kinelens.ops")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("kinelens")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kinelens' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"kinelens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,42 @@
+SYSTEM_PYTHON ?= python3
+PYTHON := .venv/bin/python
+PIP_INSTALL := $(PYTHON) -m pip install --quiet
+# In place and without isolation, so that only changed C++ is compiled again.
+BUILD_IN_PLACE := --no-build-isolation --config-settings=build-dir=build/editable --editable
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test lint acceptance bench accuracy install
+
+# make demo VIDEO=hall.mp4 FIND="a dog, a person": make passes both on in the environment.
+demo: install
+	@$(PYTHON) examples/demo.py
+
+test: install lint
+	$(PYTHON) -m pytest
+
+lint: install
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+acceptance: install
+	$(PYTHON) -m pytest -m acceptance tests/acceptance
+
+bench: install
+	$(PYTHON) -m benchmarks.find.speed
+
+accuracy: install
+	$(PYTHON) -m benchmarks.find.accuracy
+
+install: .venv/.dependencies
+	$(PIP_INSTALL) --no-deps $(BUILD_IN_PLACE) .
+
+.venv/.dependencies: pyproject.toml
+	@echo "Setting up .venv. The first time, this installs PyTorch and compiles the kernels."
+	test -x $(PYTHON) || $(SYSTEM_PYTHON) -m venv .venv
+	$(PIP_INSTALL) "pip>=23.1" scikit-build-core pybind11 cmake ninja
+	$(PIP_INSTALL) $(BUILD_IN_PLACE) ".[dev]"
+	touch $@
+
+include kernels/kernels.mk

@@ -1,0 +1,5 @@
+import sys
+
+from kinelens.cli import main
+
+sys.exit(main())

@@ -1,0 +1,84 @@
+"""The built-in `find` model: prepared on first use, in a subprocess, and cached."""
+
+import hashlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from kinelens.bundle import MANIFEST_NAME, Bundle
+from kinelens.defaults import FIND
+from kinelens.errors import BundleError
+from kinelens.files import STAGING_SUFFIX, PathLike
+
+# Raise this when export's output changes, so that caches are prepared again.
+_RECIPE = 1
+_EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnxscript", "onnxruntime", "sentencepiece", "skvideo")
+
+
+def open_bundle(name_or_path: PathLike) -> Bundle:
+    """The string "find" is the built-in; anything else, "./find" included, is a path."""
+    return Bundle.open(_prepared_find() if name_or_path == FIND else Path(name_or_path).expanduser())
+
+
+def _prepared_find() -> Path:
+    from platformdirs import user_cache_path
+
+    cache = Path(os.environ.get("KINELENS_CACHE") or user_cache_path("kinelens")).expanduser()
+    name, arguments = f"{FIND}-{_RECIPE}", []
+    if weights := os.environ.get("KINELENS_FIND_WEIGHTS"):
+        arguments = ["--weights", str(Path(weights).expanduser().resolve())]
+        name += "-" + hashlib.sha256(os.fsencode(arguments[1])).hexdigest()[:8]
+    folder = cache / name
+    if not (folder / MANIFEST_NAME).exists():
+        _prepare(folder, arguments)
+    return folder
+
+
+def _prepare(folder: Path, arguments: list[str]) -> None:
+    from filelock import FileLock, Timeout
+
+    if missing := [name for name in _EXPORT_NEEDS if importlib.util.find_spec(name) is None]:
+        raise BundleError(
+            f"The find model is not prepared yet, and that needs {missing[0]}. In the kinelens folder, "
+            'run `pip install ".[export]"`. Or run `kinelens export find -o find.kinelens` on a '
+            "workstation, copy that folder here and pass it with --model."
+        )
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.parent / "prepare.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            print("Waiting for another process to prepare the find model.", file=sys.stderr)
+            lock.acquire()
+    except OSError as error:
+        raise BundleError(
+            f"Cannot use the cache {folder.parent}: {error.strerror}. Set KINELENS_CACHE to a writable folder."
+        ) from None
+    try:
+        if not (folder / MANIFEST_NAME).exists():
+            _run_export(folder, arguments)
+    finally:
+        lock.release()
+
+
+def _run_export(folder: Path, arguments: list[str]) -> None:
+    for abandoned in folder.parent.glob(f".kinelens-*{STAGING_SUFFIX}"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    print(
+        f"Preparing the find model in {folder}. This happens once and takes a few minutes.", file=sys.stderr
+    )
+    # A subprocess takes PyTorch's memory with it when it ends. Running from the cache keeps a stray
+    # torch.py in the user's folder from being imported.
+    command = [sys.executable, "-m", "kinelens_export", str(folder.resolve()), *arguments]
+    finished = subprocess.run(
+        command, cwd=folder.parent, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False
+    )
+    if finished.returncode:
+        reason = finished.stdout.decode(errors="replace").strip() or (
+            f"export stopped with status {finished.returncode}. If it was killed, free 5 GB of memory."
+        )
+        raise BundleError(f"The find model could not be prepared: {reason}")

@@ -1,0 +1,95 @@
+"""Opens and writes bundles: folders of ONNX graphs and arrays, described by a manifest."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinelens.errors import BundleError
+from kinelens.files import sha256_of, staged_folder
+from kinelens.manifest import Manifest, NewerFormatError, StoredFile, parse_manifest
+
+MANIFEST_NAME = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        manifest_path = folder / MANIFEST_NAME
+        if not manifest_path.is_file():
+            reason = f"it has no {MANIFEST_NAME}" if folder.is_dir() else "there is no such folder"
+            raise BundleError(
+                f"{folder} is not a bundle: {reason}. Make one with `kinelens describe` or `kinelens export`."
+            )
+        try:
+            return cls(folder, parse_manifest(manifest_path.read_text(encoding="utf-8-sig")))
+        except NewerFormatError as error:
+            raise BundleError(f"{folder} is too new: {error}. Upgrade kinelens.") from None
+        except (ValueError, RecursionError) as error:
+            raise damaged(folder, f"in {MANIFEST_NAME}, {error}") from None
+
+    def path_of(self, file: StoredFile) -> Path:
+        """The file's path, once its content is known to be what the manifest recorded."""
+        path = self.folder / file.name
+        if not path.is_file():
+            raise damaged(self.folder, f"{file.name} is missing")
+        if sha256_of(path) != file.sha256:
+            raise damaged(self.folder, f"{file.name} does not match its hash")
+        return path
+
+    def arrays(self, file: StoredFile) -> dict[str, NDArray[Any]]:
+        with np.load(self.path_of(file), allow_pickle=False) as archive:
+            return dict(archive)
+
+
+def damaged(folder: Path, reason: str) -> BundleError:
+    return BundleError(f"The bundle {folder} is damaged: {reason}. Delete it, then copy or make it again.")
+
+
+@dataclass(frozen=True)
+class BundleWriter:
+    folder: Path
+
+    def record(self, name: str) -> StoredFile:
+        """Describes a file that the caller has put into `folder`."""
+        return StoredFile(name, sha256_of(self.folder / name))
+
+    def add_arrays(self, name: str, arrays: Mapping[str, Any]) -> StoredFile:
+        np.savez(self.folder / name, **arrays)
+        return self.record(name)
+
+    def finish(self, manifest: Manifest, copy_from: Bundle | None = None) -> None:
+        """Writes the manifest; the files it names that are not here yet come from `copy_from`."""
+        if copy_from is not None:
+            for file in manifest.files():
+                if not (self.folder / file.name).exists():
+                    shutil.copyfile(copy_from.path_of(file), self.folder / file.name)
+        (self.folder / MANIFEST_NAME).write_text(manifest.to_json(), encoding="utf-8")
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuses a destination that holds anything but a bundle's own files."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    try:
+        own = {MANIFEST_NAME, *(file.name for file in Bundle.open(folder).manifest.files())}
+    except BundleError:
+        raise BundleError(f"{folder} exists and is not a bundle. Choose another name.") from None
+    if foreign := sorted(entry.name for entry in folder.iterdir() if entry.name not in own):
+        raise BundleError(f"{folder} also holds {foreign[0]}. Move that out, or choose another name.")
+
+
+@contextmanager
+def write_bundle(folder: Path) -> Iterator[BundleWriter]:
+    check_replaceable(folder)
+    with staged_folder(folder) as staging:
+        yield BundleWriter(staging)

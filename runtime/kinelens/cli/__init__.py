@@ -1,0 +1,30 @@
+"""The `kinelens` command. Results go to standard output; progress and messages go to standard error."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from kinelens.cli.parser import build_parser
+from kinelens.errors import KinelensError, UsageError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0, 1 if any input failed, or 2 for a wrong call."""
+    arguments = build_parser().parse_args(argv)
+    # Imported here, so that --help and a wrong call answer at once.
+    from kinelens.cli.commands import COMMANDS, complain
+
+    try:
+        return COMMANDS[arguments.command](arguments)
+    except KinelensError as error:
+        complain(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`; Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        complain(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130

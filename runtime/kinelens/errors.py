@@ -1,0 +1,25 @@
+"""What kinelens raises when the cause is the caller's to mend."""
+
+
+class KinelensError(Exception):
+    """Something outside the program is wrong; the message says what, and what to do."""
+
+
+class UsageError(KinelensError, ValueError):
+    """An argument has a value that cannot work."""
+
+
+class MediaError(KinelensError):
+    """An input cannot be read as a video."""
+
+
+class BundleError(KinelensError):
+    """A bundle is missing, damaged, or cannot be made."""
+
+
+class BackendError(KinelensError):
+    """The device, back end or precision that was asked for is not available."""
+
+
+class DamagedVideoWarning(UserWarning):
+    """Part of a video could not be read, so the result covers only the rest."""

@@ -1,0 +1,61 @@
+"""Writes that leave either the old content or the new, never a part of one."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+STAGING_SUFFIX = ".partial"
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path = path.resolve()
+    staging = _staging_name(path)
+    try:
+        with staging.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, staging)
+        staging.replace(path)
+    finally:
+        staging.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged_folder(path: Path) -> Iterator[Path]:
+    """Yields an empty folder that takes the place of `path` if the block ends without an error."""
+    path = path.resolve()
+    staging, previous = _staging_name(path), _staging_name(path)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        for written in staging.iterdir():
+            with written.open("rb+") as file:
+                os.fsync(file.fileno())
+        if path.exists():
+            path.rename(previous)
+        staging.rename(path)
+    finally:
+        if previous.exists() and not path.exists():
+            previous.rename(path)
+        for leftover in (staging, previous):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _staging_name(path: Path) -> Path:
+    return path.with_name(f".kinelens-{uuid.uuid4().hex[:12]}{STAGING_SUFFIX}")

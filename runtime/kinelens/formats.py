@@ -1,0 +1,75 @@
+"""Results as text: a table for people, and JSON, CSV and WebVTT for programs."""
+
+import csv
+import html
+import io
+import json
+from collections.abc import Sequence
+
+from kinelens.results import Result
+
+
+def clock(seconds: float) -> str:
+    """As a player shows it: 1:05.3, or 2:01:05.3."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours, minutes = divmod(minutes, 60)
+    lead = f"{hours}:{minutes:02}" if hours else str(minutes)
+    return f"{lead}:{tenths / 10:04.1f}"
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would otherwise obey."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def missing_labels(result: Result) -> list[str]:
+    found = {segment.label for segment in result.segments}
+    return [label for label in result.timeline.labels if label not in found]
+
+
+def to_table(result: Result) -> str:
+    lines = [f"{printable(result.source)} ({clock(result.duration)})"]
+    if result.segments:
+        width = len(clock(result.duration)) + 2
+        lines.append(f"{'start':>{width}}{'end':>{width}}  score  label")
+        lines += [
+            f"{clock(s.start):>{width}}{clock(s.end):>{width}}  {s.score:5.2f}  {printable(s.label)}"
+            for s in result.segments
+        ]
+    lines += [f"  not found: {printable(label)}" for label in missing_labels(result)]
+    return "\n".join(lines) + "\n"
+
+
+def to_json_lines(results: Sequence[Result]) -> str:
+    return "".join(json.dumps(result.to_dict()) + "\n" for result in results)
+
+
+def to_csv(results: Sequence[Result]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["video", "start", "end", "label", "score"])
+    for result in results:
+        for segment in result.segments:
+            writer.writerow(
+                [_inert(result.source), segment.start, segment.end, _inert(segment.label), segment.score]
+            )
+    return text.getvalue()
+
+
+def to_vtt(results: Sequence[Result]) -> str:
+    (result,) = results
+    cues = [
+        f"{_cue_time(s.start)} --> {_cue_time(s.end)}\n{html.escape(printable(s.label), quote=False)}\n"
+        for s in result.segments
+    ]
+    return "\n".join(["WEBVTT\n", *cues])
+
+
+def _inert(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless a quote marks it as text."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _cue_time(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

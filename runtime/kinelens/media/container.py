@@ -1,0 +1,80 @@
+"""Opens a local video file, or says plainly why it is not one."""
+
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from kinelens.errors import MediaError
+
+MAX_PIXELS = 8192 * 8192
+
+# Self-contained formats only: FFmpeg would otherwise follow playlists to other files and hosts,
+# and play a text file as a film of its characters.
+_VIDEO_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,ivf,dv,rm,wtv,dhav,gif,apng,"
+    "h264,hevc,vvc,m4v,obu,av1,mjpeg,yuv4mpegpipe"
+)
+# Opened only so that the message can name what they are.
+_SOUND_FORMATS = "wav,mp3,flac,aac,aiff"
+_PICTURE_FORMATS = "image2,jpeg_pipe,png_pipe,webp_pipe,bmp_pipe,tiff_pipe"
+
+
+def check_video(path: Path) -> None:
+    """Raises what `open_video` would, for callers that are about to start slow work."""
+    open_video(path)[0].close()
+
+
+def _check_readable(path: Path) -> None:
+    try:
+        if path.is_dir():
+            raise MediaError(f"{path} is a folder, not a video. Name a video file.")
+        if path.exists() and not path.is_file():
+            raise MediaError(f"{path} is a pipe or a device. Save the video to a file first.")
+        with path.open("rb") as file:
+            if not file.read(1):
+                raise MediaError(f"{path} is empty. Check that it was copied or recorded in full.")
+    except FileNotFoundError:
+        raise MediaError(f"{path} does not exist. Give the path of a local video file.") from None
+    except OSError as error:
+        raise MediaError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
+    _check_readable(path)
+    options = {
+        "format_whitelist": ",".join((_VIDEO_FORMATS, _SOUND_FORMATS, _PICTURE_FORMATS)),
+        "protocol_whitelist": "file",
+        "pattern_type": "none",
+    }
+    try:
+        container = av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+    except av.FFmpegError:
+        raise MediaError(
+            f"{path} is not a video, or was cut off before its index was written. Check that it plays."
+        ) from None
+    try:
+        return container, _video_stream(container, path)
+    except MediaError:
+        container.close()
+        raise
+
+
+def _video_stream(container: InputContainer, path: Path) -> VideoStream:
+    if container.format.name in _PICTURE_FORMATS.split(","):
+        raise MediaError(f"{path} is a still picture, not a video. Give a video file.")
+    streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
+    if not streams:
+        holds = "only sound" if container.streams.audio else "no video"
+        raise MediaError(f"{path} holds {holds}. Give a file with a video track.")
+    stream = max(streams, key=lambda candidate: Disposition.default in candidate.disposition)
+    if stream.codec_context is None:
+        raise MediaError(f"{path} uses a video codec that PyAV cannot decode. Convert it to H.264.")
+    if stream.width * stream.height > MAX_PIXELS:
+        raise MediaError(
+            f"{path} has {stream.width}x{stream.height} frames; "
+            f"the limit is {MAX_PIXELS:,} pixels. Scale it down."
+        )
+    return stream

@@ -1,0 +1,51 @@
+"""Finds the videos in a folder."""
+
+from pathlib import Path
+
+VIDEO_SUFFIXES = (
+    *(
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".3gp",
+        ".mkv",
+        ".webm",
+        ".avi",
+        ".wmv",
+        ".asf",
+        ".flv",
+        ".ogv",
+        ".mxf",
+        ".dav",
+    ),
+    *(
+        ".ts",
+        ".mts",
+        ".m2ts",
+        ".mpg",
+        ".mpeg",
+        ".vob",
+        ".h264",
+        ".264",
+        ".h265",
+        ".265",
+        ".hevc",
+        ".mjpeg",
+        ".y4m",
+    ),
+)
+
+
+def videos_in(path: Path) -> list[Path]:
+    """The videos in a folder and its subfolders, by name, without hidden ones.
+
+    A file, or a folder with no videos, stands for itself: opening it then gives the right error.
+    """
+    found = [
+        entry
+        for entry in (path.rglob("*") if path.is_dir() else ())
+        if entry.suffix.lower() in VIDEO_SUFFIXES
+        and entry.is_file()
+        and not any(part.startswith(".") for part in entry.relative_to(path).parts)
+    ]
+    return sorted(found) or [path]

@@ -1,0 +1,128 @@
+"""Decodes a video lazily, timing each frame as a player would."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+from av.format import Flags
+from av.video.frame import VideoFrame
+
+from kinelens.errors import MediaError
+from kinelens.media.container import open_video
+
+MAX_SECONDS = 7 * 24 * 3600
+# Transport streams restart their clock when recordings are joined; players carry straight on.
+_CLOCK_JUMP_SECONDS = 10.0
+_CLOCK_REWIND_SECONDS = 0.5
+# A header's duration is often a frame or an audio packet longer than the data.
+_HEADER_SLACK_SECONDS = 0.5
+_UNTIMED_FRAME_RATE = 25
+
+
+class Video:
+    """An open file. `duration` and `damage` are final once `frames` has been read to its end."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self.path = path
+        self._container, self._stream = open_video(path)
+        self._stream.thread_type = "AUTO"
+        self._stream.thread_count = threads
+        self.pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
+        self.duration = 0.0
+        self.damage: str | None = None
+        self._clock_may_jump = bool(
+            Flags(self._container.format.flags) & (Flags.ts_discont | Flags.no_timestamps)
+        )
+        self._time_base = self._stream.time_base or Fraction(0)
+        self._data_end = 0.0
+        self._first_fault: float | None = None
+
+    def __enter__(self) -> "Video":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._container.close()
+
+    @property
+    def stated_duration(self) -> float | None:
+        """What the header claims: a hint for progress bars, often absent and sometimes wrong."""
+        if self._stream.duration:
+            return float(self._stream.duration * self._time_base)
+        return self._container.duration / av.time_base if self._container.duration else None
+
+    def frames(self) -> Iterator[tuple[float, VideoFrame]]:
+        """Yields (seconds since the first displayed frame, frame), in order of time."""
+        usual_length = 1 / float(self._stream.guessed_rate or _UNTIMED_FRAME_RATE)
+        origin: float | None = None
+        time = 0.0
+        for frame in self._decode():
+            stamp = None if frame.pts is None else float(frame.pts * self._time_base)
+            if stamp is None:
+                time = self.duration
+            else:
+                if origin is None or self._is_clock_jump(stamp - origin - time):
+                    origin = stamp - self.duration
+                time = max(time, stamp - origin)
+            length = float(frame.duration * self._time_base) if frame.duration > 0 else usual_length
+            self.duration = time + length
+            if self.duration > MAX_SECONDS:
+                raise MediaError(f"{self.path} runs past the limit of 7 days. Split it into shorter files.")
+            yield time, frame
+        if not self.duration:
+            raise MediaError(f"{self.path} has no frame that can be decoded. Check that it plays.")
+        self.damage = self._describe_damage()
+
+    def _is_clock_jump(self, step: float) -> bool:
+        return step < -_CLOCK_REWIND_SECONDS or (self._clock_may_jump and step > _CLOCK_JUMP_SECONDS)
+
+    def _decode(self) -> Iterator[VideoFrame]:
+        for packet in self._packets():
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                self._note_fault()
+                continue
+            for frame in frames:
+                if frame.is_corrupt:
+                    self._note_fault()
+                yield frame
+
+    def _packets(self) -> Iterator["av.Packet[Any] | None"]:
+        """The video's packets, then None to drain the decoder, even if the file breaks off."""
+        try:
+            # Every stream counts towards the data's end: sound may rightly outlast the picture.
+            for packet in self._container.demux():
+                if packet.pts is not None:
+                    end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                    self._data_end = max(self._data_end, end)
+                if packet.size and packet.stream_index == self._stream.index:
+                    if packet.is_corrupt and not self._clock_may_jump:
+                        self._note_fault()
+                    yield packet
+        except av.FFmpegError:
+            self._note_fault()
+        yield None
+
+    def _note_fault(self) -> None:
+        # Recordings often begin between key frames; nothing is lost before the first picture.
+        if self._first_fault is None and self.duration:
+            self._first_fault = self.duration
+
+    def _describe_damage(self) -> str | None:
+        stated_end = (self._container.duration or 0) / av.time_base
+        if self._container.format.name == "avi":  # FFmpeg shrinks the duration to fit the file's size
+            stated_end = float(self._stream.frames * self._time_base)
+        if (
+            not self._clock_may_jump
+            and self._data_end
+            and stated_end > self._data_end + _HEADER_SLACK_SECONDS
+        ):
+            return (
+                f"it breaks off at {self.duration:.1f} s of {stated_end:.1f} s; "
+                "the results cover the part before that"
+            )
+        if self._first_fault is not None:
+            return f"it is damaged near {self._first_fault:.1f} s; some frames may be missing"
+        return None

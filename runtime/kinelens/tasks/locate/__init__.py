@@ -1,0 +1,1 @@
+"""When does each activity happen in a video?"""
