@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
 
 import torch
@@ -16,6 +17,7 @@ def _measure(device: str, threads: int) -> tuple[str, Row]:
         from benchmarks.ops import cuda
 
         return "ops-cuda", cuda.run()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from benchmarks.ops import cpu
 
     report = cpu.run(threads)
