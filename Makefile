@@ -21,7 +21,7 @@ lint: install
 	$(PYTHON) -m mypy
 
 acceptance: install
-	$(PYTHON) -m pytest -m acceptance tests/acceptance
+	$(PYTHON) -m pytest -s -m acceptance tests/acceptance
 
 bench: install
 	$(PYTHON) -m benchmarks.find.speed

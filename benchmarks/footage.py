@@ -1,5 +1,6 @@
 """Makes videos whose content is known, for benchmarks and tests."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -47,17 +48,18 @@ def pan_over(photo: Path, count: int, size: tuple[int, int]) -> Iterator[Frame]:
         yield np.asarray(image.resize(size, Image.Resampling.BILINEAR, view))
 
 
-def repeat_video(source: Path, path: Path, times: int) -> Path:
-    """The source's picture several times over, without encoding it again."""
-    with av.open(path, "w") as output:
-        with av.open(source) as first:
-            stream = output.add_stream_from_template(first.streams.video[0])
-            length = first.streams.video[0].duration or 0
-        for turn in range(times):
-            with av.open(source) as container:
-                for packet in container.demux(container.streams.video[0]):
-                    if packet.pts is not None and packet.dts is not None:
-                        packet.pts, packet.dts = packet.pts + turn * length, packet.dts + turn * length
-                        packet.stream = stream
-                        output.mux(packet)
+def repeat_video(source: Path, path: Path, seconds: float) -> Path:
+    """The source's picture over and over, for about so long, without encoding it again."""
+    with av.open(path, "w") as output, av.open(source) as container:
+        original = container.streams.video[0]
+        stream = output.add_stream_from_template(original)
+        for offset in itertools.count(step=original.duration or 1):
+            container.seek(0)
+            for packet in container.demux(original):
+                if packet.pts is None or packet.dts is None:
+                    continue
+                if (packet.dts + offset) * packet.time_base >= seconds:
+                    return path
+                packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
+                output.mux(packet)
     return path

@@ -56,7 +56,8 @@ def _prepare(folder: Path, arguments: list[str]) -> None:
             lock.acquire()
     except OSError as error:
         raise BundleError(
-            f"Cannot use the cache {folder.parent}: {error.strerror}. Set KINELENS_CACHE to a writable folder."
+            f"Cannot use the cache {folder.parent}: {error.strerror}. "
+            "Set KINELENS_CACHE to a writable folder."
         ) from None
     try:
         if not (folder / MANIFEST_NAME).exists():

@@ -17,7 +17,7 @@ from kinelens.errors import BundleError, DamagedVideoWarning, UsageError
 from kinelens.files import PathLike
 from kinelens.progress import progress_bar
 from kinelens.results import Result
-from kinelens.tasks.locate.phrases import Background, Floats, Probes, clean_phrases, make_probes, prompt_for
+from kinelens.tasks.locate.phrases import Background, Floats, Probes, clean_phrases, make_probes
 from kinelens.tasks.locate.pipeline import Locator
 from kinelens.text import Tokenizer
 
@@ -36,10 +36,10 @@ class Model:
         self.device, self.backend, self.precision = backend.device.name, backend.name, self._encoder.precision
         self.labels = list(self._task.labels)
         self.probes = Probes(**bundle.arrays(self._task.arrays)) if self.labels else None
-        if self.probes is not None and len(self.probes.first_tests) != len(self.labels):
+        if self.probes is not None and len(self.probes.first_cases) != len(self.labels):
             raise damaged(
                 bundle.folder,
-                f"it lists {len(self.labels)} labels for {len(self.probes.first_tests)} phrases",
+                f"it lists {len(self.labels)} labels for {len(self.probes.first_cases)} phrases",
             )
         self._phrase_reader = cache(partial(_PhraseReader, bundle, backend, self.precision))
 
@@ -121,10 +121,10 @@ class _PhraseReader:
             )
         encoder = LoadedEncoder(bundle, list(tower.graphs.values()), backend, precision)
         tokenize = Tokenizer(bundle.path_of(tower.tokenizer), encoder.input_shape[0])
-        self._embed: Callable[[str], Floats] = lambda phrase: encoder.embed(tokenize(prompt_for(phrase)))
+        self._embed: Callable[[str], Floats] = lambda prompt: encoder.embed(tokenize(prompt))
         self._background = Background(**bundle.arrays(task.arrays))
         self._lanes = backend.device.lanes
 
     def probes(self, phrases: Sequence[str]) -> Probes:
         with ThreadPoolExecutor(self._lanes) as pool:
-            return make_probes(phrases, list(pool.map(self._embed, phrases)), self._background)
+            return make_probes(phrases, partial(pool.map, self._embed), self._background)

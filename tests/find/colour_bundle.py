@@ -40,6 +40,7 @@ def write_colour_bundle(folder, labels=("red", "blue")):
                 "weights": np.eye(2, dtype=np.float32) / 5,
                 "biases": np.float32([-8, -8]),
                 "first_tests": np.arange(2),
+                "first_cases": np.arange(2),
             },
         )
         graphs = {}

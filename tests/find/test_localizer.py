@@ -90,3 +90,8 @@ def test_state_is_bounded_however_long_the_stream():
         localizer.push(row, tag)
         most = max(most, len(alive))
     assert most < 100
+
+
+def test_weak_edges_belong_to_an_event_but_a_long_weak_plateau_does_not():
+    assert found([-8] * 10 + [-1] * 3 + [1.5] * 20 + [-1] * 3 + [-8] * 10) == [(10, 36)]
+    assert found([1.5] * 14 + [-1.2] * 60 + [-8] * 10) == [(0, 14)]

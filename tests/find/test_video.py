@@ -31,6 +31,7 @@ def ffmpeg(unavailable):
 
 
 def difference_from_ffmpeg(ffmpeg, path, ours):
+    """In levels of 255. FFmpeg's versions differ by a few; a wrong turn gives tens."""
     scale = f"scale={ours.shape[1]}:{ours.shape[0]}:flags=bicubic+full_chroma_int+accurate_rnd"
     theirs = ffmpeg("-i", path, "-frames:v", 1, "-vf", scale, "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
     return np.abs(ours.ravel().astype(int) - np.frombuffer(theirs, np.uint8)).mean()
@@ -54,7 +55,7 @@ def test_awkward_videos_have_the_right_duration_shape_and_pixels(shared_data, ff
         wide, high = map(int, (facts["sar"] or "1:1").split(":"))
         stored = facts["width"] * wide / high / facts["height"]
         assert aspect == pytest.approx(1 / stored if facts["rotation"] else stored), name
-        assert difference_from_ffmpeg(ffmpeg, folder / name, ours) < 4, name
+        assert difference_from_ffmpeg(ffmpeg, folder / name, ours) < 6, name
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
@@ -67,7 +68,7 @@ def test_turned_and_mirrored_frames_come_out_as_ffmpeg_shows_them(tmp_path, ffmp
         output.mux(stream.encode(av.VideoFrame.from_ndarray(picture("red", "blue"))) + stream.encode())
     with Video(path, 1) as video:
         ours = Scaler(48, 64)(next(video.frames())[1])
-    assert difference_from_ffmpeg(ffmpeg, path, ours) < 4
+    assert difference_from_ffmpeg(ffmpeg, path, ours) < 6
 
 
 def test_a_sample_is_the_frame_on_screen_under_variable_rate_and_a_late_start(tmp_path):

@@ -19,7 +19,7 @@ from kinelens.text import Tokenizer
 from kinelens_export.checked_export import Stage, export_encoder
 from kinelens_export.find import typical_photo
 from kinelens_export.find.reference import HUB_NAME, ReferenceModel
-from kinelens_export.find.vocabulary import ABOUT_PEOPLE, VOCABULARY
+from kinelens_export.find.vocabulary import KIND_OF, VOCABULARY
 from kinelens_export.int8 import smooth
 from kinelens_export.sample_media import sample_pictures
 from kinelens_export.siglip import ImageTrunk, PoolingHead, TextTower
@@ -101,7 +101,7 @@ def _background(reference: ReferenceModel, ids: Tensor) -> Background:
     vocabulary = torch.cat([reference.read(batch) for batch in ids.split(16)]).numpy()
     return Background(
         vocabulary=vocabulary,
-        about_people=np.arange(len(VOCABULARY)) < len(ABOUT_PEOPLE),
+        kinds=np.array(list(KIND_OF.values())),
         subjects=vocabulary[[VOCABULARY.index(subject) for subject in SUBJECTS]],
         typical_photo=np.load(typical_photo.STORED),
         logit_scale=reference.model.logit_scale.exp().squeeze().numpy(),

@@ -71,6 +71,7 @@ class Localizer(Generic[Tag]):
                 end=self._offset + end,
                 level_sum=sum(levels[start:end, label].tolist()),
                 evidence_sum=sum(track),
+                scored_rows=end - start,
                 peak=max(track),
                 first_tag=self._tags[start],
                 peak_tag=self._tags[start + track.index(max(track))],

@@ -4,7 +4,7 @@ SigLIP's raw score mixes a phrase's own content with how much it resembles any c
 each phrase has its own offset. docs/find.md gives the method and how the constants were fitted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,13 +36,16 @@ _PERSON_THRESHOLD = 0.6
 _PERSON_GATE_THRESHOLD = -0.4
 SUBJECTS = ("a man", "a woman", "a child")
 # Row against column: the logit lead that one subject needs over another.
-_SUBJECT_LEADS = ((0.0, -1.5, -3.0), (-1.5, 0.0, -3.0), (2.5, 2.5, 0.0))
+_SUBJECT_LEADS = ((0.0, -1.0, -3.0), (-1.0, 0.0, -3.0), (2.5, 2.5, 0.0))
 _ANYONE = {"person", "persons", "people", "someone", "somebody", "anyone", "anybody", "human", "humans"}
 _SUBJECT_OF_WORD = {
     **dict.fromkeys(("man", "men"), 0),
     **dict.fromkeys(("woman", "women"), 1),
     **dict.fromkeys(("child", "children", "kid", "kids"), 2),
 }
+# These words lose to their own examples too, so any example will do. Many chances call for a higher bar.
+_BROAD_KINDS = ("animal", "vehicle", "food", "room")
+_EXAMPLE_MARGIN = 0.5
 _ARTICLES = {"a", "an", "the", "any", "some"}
 
 
@@ -51,7 +54,7 @@ class Background:
     """What phrases are judged against. Export computes it once."""
 
     vocabulary: Floats  # (phrases, width) embeddings of everyday descriptions
-    about_people: NDArray[np.bool_]
+    kinds: NDArray[np.str_]  # for each description: "person", one of _BROAD_KINDS, or ""
     subjects: Floats  # embeddings of SUBJECTS
     typical_photo: Floats  # the mean embedding of varied photographs
     logit_scale: Floats
@@ -59,18 +62,18 @@ class Background:
 
 @dataclass(frozen=True)
 class Probes:
-    """Each phrase is one or more linear tests, and its evidence is that of its weakest."""
+    """A phrase holds if any of its cases does, and a case holds if all of its linear tests do."""
 
     weights: Floats  # (tests, width)
     biases: Floats
-    first_tests: NDArray[np.int64]  # where each phrase's tests begin
+    first_tests: NDArray[np.int64]  # where each case's tests begin
+    first_cases: NDArray[np.int64]  # where each phrase's cases begin
 
     def evidence(self, embedding: Floats) -> Floats:
         """Log-odds that each phrase describes the frame."""
         # einsum stays on this thread; BLAS would wake a pool that competes with the encoder.
         tests = np.einsum("tw,w->t", self.weights, embedding) + self.biases
-        weakest: Floats = np.minimum.reduceat(tests, self.first_tests)
-        return weakest
+        return np.maximum.reduceat(np.minimum.reduceat(tests, self.first_tests), self.first_cases)
 
 
 def clean_phrases(phrases: str | Sequence[str]) -> list[str]:
@@ -90,19 +93,41 @@ def prompt_for(phrase: str) -> str:
     return PROMPT.format(phrase)
 
 
-def make_probes(phrases: Sequence[str], embeddings: Sequence[Floats], background: Background) -> Probes:
-    """`embeddings` are those of `prompt_for` each phrase."""
-    groups = [_tests(phrase, vector, background) for phrase, vector in zip(phrases, embeddings, strict=True)]
-    tests = [test for group in groups for test in group]
+def make_probes(
+    phrases: Sequence[str], embed: Callable[[list[str]], Iterable[Floats]], background: Background
+) -> Probes:
+    """`embed` runs the text tower on a list of prompts."""
+    readings = list(dict.fromkeys(reading for phrase in phrases for reading in _readings(phrase)))
+    embeddings = dict(zip(readings, embed([prompt_for(reading) for reading in readings]), strict=True))
+    by_phrase = [
+        [case for reading in _readings(phrase) for case in _cases(reading, embeddings[reading], background)]
+        for phrase in phrases
+    ]
+    cases = [case for own in by_phrase for case in own]
     return Probes(
-        weights=np.array([weights for weights, _ in tests], np.float32),
-        biases=np.array([bias for _, bias in tests], np.float32),
-        first_tests=np.cumsum([0, *map(len, groups[:-1])], dtype=np.int64),
+        weights=np.array([weights for case in cases for weights, _ in case], np.float32),
+        biases=np.array([bias for case in cases for _, bias in case], np.float32),
+        first_tests=np.cumsum([0, *map(len, cases[:-1])], dtype=np.int64),
+        first_cases=np.cumsum([0, *map(len, by_phrase[:-1])], dtype=np.int64),
     )
 
 
-def _tests(phrase: str, embedding: Floats, background: Background) -> list[_Test]:
-    subject, *rest = [word for word in plain_words(phrase) if word not in _ARTICLES] or [""]
+def _readings(phrase: str) -> list[str]:
+    """Captions name who acts, so SigLIP makes little of a bare "falling". "Raining" keeps its own reading."""
+    return [phrase, f"a person {phrase}"] if plain_words(phrase)[0].endswith("ing") else [phrase]
+
+
+def _cases(phrase: str, embedding: Floats, background: Background) -> list[list[_Test]]:
+    words = [word for word in plain_words(phrase) if word not in _ARTICLES]
+    if (kind := " ".join(words).removesuffix("s")) not in _BROAD_KINDS:
+        return [_tests(words, embedding, background)]
+    examples = [embedding, *background.vocabulary[background.kinds == kind]]
+    tests = (_content_test(example, background) for example in examples)
+    return [[(weights, bias - _EXAMPLE_MARGIN)] for weights, bias in tests]
+
+
+def _tests(words: list[str], embedding: Floats, background: Background) -> list[_Test]:
+    subject, *rest = words or [""]
     if subject not in _ANYONE and subject not in _SUBJECT_OF_WORD:
         return [_content_test(embedding, background)]
     if rest:
@@ -119,7 +144,7 @@ def _tests(phrase: str, embedding: Floats, background: Background) -> list[_Test
 
 
 def _person_test(threshold: float, background: Background) -> _Test:
-    vocabulary, people = background.vocabulary, background.about_people
+    vocabulary, people = background.vocabulary, background.kinds == "person"
     direction = vocabulary[people].mean(axis=0) - vocabulary[~people].mean(axis=0)
     return _PERSON_WEIGHT * background.logit_scale * direction, -_PERSON_WEIGHT * threshold
 

@@ -1,7 +1,7 @@
 """Joins one label's kept anchors into spans of any length."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from kinelens.tasks.locate.anchors import uncertainty
@@ -13,7 +13,7 @@ SETTLE_SECONDS = 8.0
 _STEP = 1.5
 # Between two stretches where the label holds, a gap is closed if it is this brief or this shallow.
 _BRIEF_GAP_SECONDS = 0.75
-_SHALLOW_GAP_LEVEL = -1.0
+_SHALLOW_LEVEL = -1.25
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Span(Generic[Tag]):
     end: int
     level_sum: float
     evidence_sum: float
+    scored_rows: int  # those in `evidence_sum`: weak edges lengthen a finding but do not weaken it
     peak: float
     first_tag: Tag
     peak_tag: Tag
@@ -39,7 +40,7 @@ class Span(Generic[Tag]):
         return self.level_sum / self.rows
 
     def log_odds(self, rate: float) -> float:
-        return self.evidence_sum / self.rows - uncertainty(self.rows, rate)
+        return self.evidence_sum / self.scored_rows - uncertainty(self.scored_rows, rate)
 
     def score(self, rate: float) -> float:
         return 1 / (1 + math.exp(-self.log_odds(rate)))
@@ -52,6 +53,7 @@ class Span(Generic[Tag]):
             other.end,
             self.level_sum + other.level_sum,
             self.evidence_sum + other.evidence_sum,
+            self.scored_rows + other.scored_rows,
             stronger.peak,
             self.first_tag,
             stronger.peak_tag,
@@ -68,13 +70,15 @@ class SpanJoiner(Generic[Tag]):
 
     def push(self, span: Span[Tag]) -> list[Span[Tag]]:
         self._open.append(span)
-        while self._join_neighbours() or self._close_gap():
+        while self._join_neighbours() or self._absorb_dip():
             pass
         settled = sum((span.end - held.end) / self._rate >= SETTLE_SECONDS for held in self._open)
         final, self._open = self._open[:settled], self._open[settled:]
         return final
 
     def flush(self) -> list[Span[Tag]]:
+        if len(self._open) > 1 and self._is_edge_of(self._open[-2], self._open[-1], outside=None):
+            self._join(-2, 2, edge=self._open[-1])
         final, self._open = self._open, []
         return final
 
@@ -89,22 +93,46 @@ class SpanJoiner(Generic[Tag]):
         # A finding that took in whatever is a little weaker would creep along any gentle slope.
         step = _STEP if self._holds(before) == self._holds(after) else 0.0
         alike = min(before.level, after.level) >= 0 or abs(before.level - after.level) < step + noise
-        return alike and self._join_last(2)
+        return alike and self._join(-2, 2)
 
-    def _close_gap(self) -> bool:
-        if len(self._open) < 3:
+    def _absorb_dip(self) -> bool:
+        """Gives the last span but one to the findings beside it, if its context says it is part of them."""
+        if len(self._open) < 2 or self._holds(self._open[-2]):
             return False
-        before, gap, after = self._open[-3:]
-        shallow = gap.level + uncertainty(gap.rows, self._rate) > _SHALLOW_GAP_LEVEL
-        slight = shallow or gap.rows / self._rate <= _BRIEF_GAP_SECONDS
-        return slight and self._holds(before) and self._holds(after) and self._join_last(3)
+        dip, after = self._open[-2:]
+        before = self._open[-3] if len(self._open) > 2 else None
+        if before is not None and self._holds(before) and self._holds(after):
+            brief = dip.rows / self._rate <= _BRIEF_GAP_SECONDS
+            return (brief or self._is_shallow(dip)) and self._join(-3, 3)
+        if self._is_edge_of(after, dip, outside=before):
+            return self._join(-2, 2, edge=dip)
+        if before is not None and self._is_edge_of(before, dip, outside=after):
+            return self._join(-3, 2, edge=dip)
+        return False
 
-    def _join_last(self, count: int) -> bool:
-        joined, *rest = parts = self._open[-count:]
+    def _is_shallow(self, span: Span[Tag]) -> bool:
+        return span.level + uncertainty(span.rows, self._rate) > _SHALLOW_LEVEL
+
+    def _is_edge_of(self, finding: Span[Tag], edge: Span[Tag], outside: Span[Tag] | None) -> bool:
+        """Someone half in view scores weakly, yet more like the event than like what lies beyond it."""
+        if not self._holds(finding) or self._holds(edge) or not self._is_shallow(edge):
+            return False
+        if finding.rows - finding.scored_rows + edge.rows > finding.scored_rows / 2:
+            return False
+        if outside is None:
+            return edge.start == 0 or edge.next_tag is None
+        return finding.level - edge.level < edge.level - outside.level
+
+    def _join(self, first: int, count: int, edge: Span[Tag] | None = None) -> bool:
+        chosen = slice(first, first + count or None)
+        parts = self._open[chosen]
+        joined, *rest = (
+            replace(part, evidence_sum=0, scored_rows=0) if part is edge else part for part in parts
+        )
         for part in rest:
             joined = joined.followed_by(part)
         # Joining must never average a finding away.
         if not self._holds(joined) and any(map(self._holds, parts)):
             return False
-        self._open[-count:] = [joined]
+        self._open[chosen] = [joined]
         return True
