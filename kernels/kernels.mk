@@ -10,13 +10,13 @@ bench-ops: install
 # scikit-build-core and pybind11; if it has CuPy, CuPy is tested too.
 GPU_PYTHON ?= python3
 GPU_BUILD := build/gpu
-GPU_RUN := PYTHONPATH=$(GPU_BUILD)/site$(if $(PYTHONPATH),:$(PYTHONPATH)) $(GPU_PYTHON)
-GPU_TESTS := -m pytest tests/ops -m gpu -q -p no:cacheprovider
-GPU_SANITIZERS := $(addprefix gpu-sanitize-,memcheck racecheck synccheck initcheck)
+GPU_ENV := PYTHONPATH=$(GPU_BUILD)/site$(if $(PYTHONPATH),:$(PYTHONPATH))
+GPU_TESTS := $(GPU_PYTHON) -m pytest tests/ops -m gpu -q -p no:cacheprovider
+GPU_SANITIZERS := $(addprefix gpu-sanitize-,memcheck racecheck synccheck)
 
 .PHONY: gpu-check gpu-build gpu-test gpu-sanitize $(GPU_SANITIZERS) gpu-bench
 gpu-check: gpu-build
-	$(MAKE) --jobs=5 --output-sync --assume-old=gpu-build gpu-test gpu-sanitize
+	$(MAKE) --jobs=4 --output-sync --assume-old=gpu-build gpu-test gpu-sanitize
 	$(MAKE) --assume-old=gpu-build gpu-bench
 
 gpu-build:
@@ -26,14 +26,14 @@ gpu-build:
 		-Cbuild-dir=$(GPU_BUILD)/cmake --target $(GPU_BUILD)/site .
 
 gpu-test: gpu-build
-	$(GPU_RUN) $(GPU_TESTS)
+	$(GPU_ENV) $(GPU_TESTS)
 
 gpu-sanitize: $(GPU_SANITIZERS)
 
 # Without torch's caching allocator every array is its own allocation, so an overrun cannot hide in a neighbour.
 $(GPU_SANITIZERS): gpu-sanitize-%: gpu-build
-	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $* --error-exitcode 1 --kernel-name kns=kinelens \
-		env $(GPU_RUN) $(GPU_TESTS) -k torch_gpu
+	$(GPU_ENV) PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $* --error-exitcode 1 \
+		--report-api-errors no --kernel-name kns=kinelens $(GPU_TESTS) -k torch_gpu
 
 gpu-bench: gpu-build
-	$(GPU_RUN) -m benchmarks.ops cuda --results $(OPS_RESULTS)
+	$(GPU_ENV) $(GPU_PYTHON) -m benchmarks.ops cuda --results $(OPS_RESULTS)

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 import torchvision
 
-from benchmarks.ops.measure import Row, processor_name
+from benchmarks.ops.measure import TABLE_HEAD, Row, processor_name
 
 
 def _measure(device: str, threads: int) -> tuple[str, Row]:
@@ -32,6 +32,7 @@ def main() -> None:
         "--results", type=Path, default=Path("benchmarks/results"), help="the folder to write to"
     )
     arguments = parser.parse_args()
+    print(TABLE_HEAD)
     with torch.inference_mode():
         name, report = _measure(arguments.device, arguments.threads)
     setting = {"cpu": processor_name(), "torch": torch.__version__, "torchvision": torchvision.__version__}

@@ -13,6 +13,7 @@ import torch
 from benchmarks.ops.peers import Call
 
 Row = dict[str, Any]
+TABLE_HEAD = "| Case | Peers, µs | kinelens, µs | Times faster |\n|---|---|---|---|"
 _SECONDS_PER_MEASUREMENT = 0.15
 
 
@@ -45,11 +46,15 @@ def assert_agree(ours: Any, theirs: Any, tolerance: float) -> None:
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
 
 
+def _listed(values: dict[str, float], number_format: str) -> str:
+    return "; ".join(f"{who} {value:{number_format}}" for who, value in values.items())
+
+
 def compare(name: str, ours: dict[str, float], peers: dict[str, float], **details: Any) -> Row:
-    """Print and return one row. A speed-up is over the fastest peer."""
+    """Print one row as Markdown, and return it. A speed-up is over the fastest peer."""
     speedups = {form: round(min(peers.values()) / own, 2) for form, own in ours.items()} if peers else {}
-    times = "  ".join(f"{who} {microseconds:.1f}" for who, microseconds in (peers | ours).items())
-    print(f"{name}: {times} us  {' '.join(f'{ratio:.1f}x' for ratio in speedups.values())}", flush=True)
+    cells = [name, _listed(peers, ",.1f"), _listed(ours, ",.1f"), _listed(speedups, ".1f")]
+    print(f"| {' | '.join(cells)} |", flush=True)
     return {"case": name, "kinelens_us": ours, "peers_us": peers, "speedup": speedups, **details}
 
 

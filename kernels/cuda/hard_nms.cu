@@ -119,8 +119,9 @@ __global__ void __launch_bounds__(kChunk)
 // Each warp holds 32 neighbours in time, and tests them only against the picks that reach their extent.
 template <class T>
 __global__ void __launch_bounds__(kBlock) remove_suppressed(const NmsJob job, const Workspace<T> work) {
+  if (is_full(job, *work.orders.tally)) return;
   const int32_t pick_count = *work.pick_count, position = grid_thread();
-  if (pick_count == 0 || is_full(job, *work.orders.tally)) return;
+  if (pick_count == 0) return;
   const int32_t index = work.orders.by_start[smaller(position, job.candidates.count - 1)].index;
   const bool alive = position < job.candidates.count && !work.settled[index];
   const Candidate<T> own = read_candidate<T>(job.candidates, index);
