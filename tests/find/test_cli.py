@@ -1,9 +1,13 @@
 import csv
+import fcntl
 import json
 import os
+import pty
 import shutil
+import struct
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import av
@@ -108,12 +112,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, cli, colour_b
 
 
 def test_a_terminal_gets_a_progress_bar(colour_bundle, clip):
-    import pty
-    import termios
-
     screen, terminal = pty.openpty()
-    if hasattr(termios, "tcsetwinsize"):
-        termios.tcsetwinsize(terminal, (24, 80))
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     command = [sys.executable, "-m", "kinelens", "run", colour_bundle, clip]
     subprocess.run(command, stderr=terminal, stdout=subprocess.DEVNULL, check=True)
     os.close(terminal)

@@ -32,7 +32,7 @@ def ffmpeg(unavailable):
 
 def difference_from_ffmpeg(ffmpeg, path, ours):
     """In levels of 255. FFmpeg's versions differ by a few; a wrong turn gives tens."""
-    scale = f"scale={ours.shape[1]}:{ours.shape[0]}:flags=bicubic+full_chroma_int+accurate_rnd"
+    scale = f"scale={ours.shape[1]}:{ours.shape[0]}:flags=bicubic"
     theirs = ffmpeg("-i", path, "-frames:v", 1, "-vf", scale, "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
     return np.abs(ours.ravel().astype(int) - np.frombuffer(theirs, np.uint8)).mean()
 

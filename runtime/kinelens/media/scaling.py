@@ -3,13 +3,11 @@
 import numpy as np
 from av.sidedata.sidedata import Type
 from av.video.frame import VideoFrame
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 Picture = NDArray[np.uint8]
 """(height, width, 3), RGB."""
-
-_FILTER = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
 
 
 class Scaler:
@@ -22,7 +20,7 @@ class Scaler:
     def __call__(self, frame: VideoFrame) -> Picture:
         transposed, row_step, column_step = _orientation(frame)
         width, height = (self._height, self._width) if transposed else (self._width, self._height)
-        scaled = self._reformatter.reformat(frame, width, height, "rgb24", interpolation=_FILTER, threads=1)
+        scaled = self._reformatter.reformat(frame, width, height, "rgb24", interpolation="BICUBIC", threads=1)
         pixels = scaled.to_ndarray()
         if transposed:
             pixels = pixels.swapaxes(0, 1)
