@@ -1,14 +1,13 @@
 """Picks frames at equal intervals of presentation time."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from av.video.frame import VideoFrame
 
+from kinelens.media.thinning import ticks_before
 from kinelens.media.video import Video
-
-# Millisecond time bases round a frame that is due exactly on a tick to just after it.
-_TICK_TOLERANCE_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,13 @@ def sample_frames(video: Video, rate: float, steps: int = 1) -> Iterator[Sample]
 
 
 def _on_screen(video: Video, rate: float) -> Iterator[VideoFrame]:
-    tick = 0
+    given = 0
     shown: VideoFrame | None = None
-    for time, frame in video.frames():
-        while shown is not None and tick / rate + _TICK_TOLERANCE_SECONDS < time:
-            yield shown
-            tick += 1
+    for time, frame in video.frames(rate):
+        if shown is not None:
+            due = ticks_before(time, rate)
+            yield from itertools.repeat(shown, due - given)
+            given = due
         shown = frame
-    while shown is not None and (tick == 0 or tick / rate + _TICK_TOLERANCE_SECONDS < video.duration):
-        yield shown
-        tick += 1
+    if shown is not None:
+        yield from itertools.repeat(shown, max(1, ticks_before(video.duration, rate)) - given)

@@ -1,7 +1,6 @@
 """Decodes a video lazily, timing each frame as a player would."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from av.video.frame import VideoFrame
 
 from kinelens.errors import MediaError
 from kinelens.media.container import open_video
+from kinelens.media.thinning import ticks_before, with_successors
 
 MAX_SECONDS = 7 * 24 * 3600
 # Transport streams restart their clock when recordings are joined; players carry straight on.
@@ -19,6 +19,8 @@ _CLOCK_REWIND_SECONDS = 0.5
 # A header's duration is often a frame or an audio packet longer than the data.
 _HEADER_SLACK_SECONDS = 0.5
 _UNTIMED_FRAME_RATE = 25
+# Formats that store when each packet is shown; for the others FFmpeg guesses.
+_EXACTLY_TIMED = ("mov", "matroska", "mpegts", "flv")
 
 
 class Video:
@@ -35,7 +37,14 @@ class Video:
         self._clock_may_jump = bool(
             Flags(self._container.format.flags) & (Flags.ts_discont | Flags.no_timestamps)
         )
-        self._time_base = self._stream.time_base or Fraction(0)
+        # In HEVC a frame marked as no reference may still serve a higher temporal layer.
+        self._may_pass_over = (
+            self._stream.codec_context.name == "h264"
+            and self._container.format.name.startswith(_EXACTLY_TIMED)
+        )
+        self._seconds_per_pts = float(self._stream.time_base or 0)
+        self._origin: float | None = None
+        self._broke_off = False
         self._data_end = 0.0
         self._first_fault: float | None = None
 
@@ -49,23 +58,25 @@ class Video:
     def stated_duration(self) -> float | None:
         """What the header claims: a hint for progress bars, often absent and sometimes wrong."""
         if self._stream.duration:
-            return float(self._stream.duration * self._time_base)
+            return self._stream.duration * self._seconds_per_pts
         return self._container.duration / av.time_base if self._container.duration else None
 
-    def frames(self) -> Iterator[tuple[float, VideoFrame]]:
-        """Yields (seconds since the first displayed frame, frame), in order of time."""
+    def frames(self, rate: float | None = None) -> Iterator[tuple[float, VideoFrame]]:
+        """Yields (seconds since the first displayed frame, frame), in order of time.
+
+        With a `rate`, frames that are not on screen at any multiple of 1/rate may be left out.
+        """
         usual_length = 1 / float(self._stream.guessed_rate or _UNTIMED_FRAME_RATE)
-        origin: float | None = None
         time = 0.0
-        for frame in self._decode():
-            stamp = None if frame.pts is None else float(frame.pts * self._time_base)
+        for frame in self._decode(rate):
+            stamp = None if frame.pts is None else frame.pts * self._seconds_per_pts
             if stamp is None:
                 time = self.duration
             else:
-                if origin is None or self._is_clock_jump(stamp - origin - time):
-                    origin = stamp - self.duration
-                time = max(time, stamp - origin)
-            length = float(frame.duration * self._time_base) if frame.duration > 0 else usual_length
+                if self._origin is None or self._is_clock_jump(stamp - self._origin - time):
+                    self._origin = stamp - self.duration
+                time = max(time, stamp - self._origin)
+            length = frame.duration * self._seconds_per_pts if frame.duration > 0 else usual_length
             self.duration = time + length
             if self.duration > MAX_SECONDS:
                 raise MediaError(f"{self.path} runs past the limit of 7 days. Split it into shorter files.")
@@ -77,20 +88,39 @@ class Video:
     def _is_clock_jump(self, step: float) -> bool:
         return step < -_CLOCK_REWIND_SECONDS or (self._clock_may_jump and step > _CLOCK_JUMP_SECONDS)
 
-    def _decode(self) -> Iterator[VideoFrame]:
-        for packet in self._packets():
-            try:
-                frames = self._stream.decode(packet)
-            except av.FFmpegError:
+    def _decode(self, rate: float | None) -> Iterator[VideoFrame]:
+        for packet, successor in with_successors(self._packets()):
+            if packet.is_corrupt and not self._clock_may_jump:
                 self._note_fault()
-                continue
-            for frame in frames:
-                if frame.is_corrupt:
-                    self._note_fault()
-                yield frame
+            if rate is not None:
+                unseen = self._is_unseen(packet.pts, successor, rate)
+                self._stream.codec_context.skip_frame = "NONREF" if unseen else "DEFAULT"
+            yield from self._frames_of(packet)
+        yield from self._frames_of(None)
+        if self._broke_off:
+            self._note_fault()
 
-    def _packets(self) -> Iterator["av.Packet[Any] | None"]:
-        """The video's packets, then None to drain the decoder, even if the file breaks off."""
+    def _is_unseen(self, pts: int | None, successor: int | None, rate: float) -> bool:
+        if not self._may_pass_over or self._origin is None or pts is None or successor is None:
+            return False
+        appears, goes = (stamp * self._seconds_per_pts - self._origin for stamp in (pts, successor))
+        return ticks_before(appears, rate) == ticks_before(goes, rate) and goes > self.duration
+
+    def _frames_of(self, packet: "av.Packet[Any] | None") -> list[VideoFrame]:
+        """None drains the decoder."""
+        try:
+            frames = self._stream.decode(packet)
+        except av.FFmpegError:
+            self._note_fault()
+            return []
+        for frame in frames:
+            if frame.is_corrupt:
+                self._note_fault()
+            if frame.interlaced_frame:  # its two fields may come in two packets
+                self._may_pass_over = False
+        return frames
+
+    def _packets(self) -> "Iterator[av.Packet[Any]]":
         try:
             # Every stream counts towards the data's end: sound may rightly outlast the picture.
             for packet in self._container.demux():
@@ -98,12 +128,9 @@ class Video:
                     end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                     self._data_end = max(self._data_end, end)
                 if packet.size and packet.stream_index == self._stream.index:
-                    if packet.is_corrupt and not self._clock_may_jump:
-                        self._note_fault()
                     yield packet
         except av.FFmpegError:
-            self._note_fault()
-        yield None
+            self._broke_off = True
 
     def _note_fault(self) -> None:
         # Recordings often begin between key frames; nothing is lost before the first picture.
@@ -113,7 +140,7 @@ class Video:
     def _describe_damage(self) -> str | None:
         stated_end = (self._container.duration or 0) / av.time_base
         if self._container.format.name == "avi":  # FFmpeg shrinks the duration to fit the file's size
-            stated_end = float(self._stream.frames * self._time_base)
+            stated_end = self._stream.frames * self._seconds_per_pts
         if (
             not self._clock_may_jump
             and self._data_end
