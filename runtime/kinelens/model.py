@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import overload
 
@@ -32,7 +32,13 @@ class Model:
         self._task = bundle.manifest.tasks[LOCATE]
         self._lanes = backend.device.lanes
         graphs = list(bundle.manifest.encoders[self._task.encoder].graphs.values())
-        self._encoder = LoadedEncoder(bundle, graphs, backend, precision)
+        # Without baked phrases the text tower is sure to be needed, so both load at once.
+        with ThreadPoolExecutor(self._lanes) as pool:
+            reading = (
+                pool.submit(_PhraseReader, bundle, backend, precision) if self._task.text_encoder else None
+            )
+            self._encoder = pool.submit(LoadedEncoder, bundle, graphs, backend, precision).result()
+        self._phrase_reader = reading.result() if reading else None
         self.device, self.backend, self.precision = backend.device.name, backend.name, self._encoder.precision
         self.labels = list(self._task.labels)
         self.probes = Probes(**bundle.arrays(self._task.arrays)) if self.labels else None
@@ -41,13 +47,17 @@ class Model:
                 bundle.folder,
                 f"it lists {len(self.labels)} labels for {len(self.probes.first_cases)} phrases",
             )
-        self._phrase_reader = cache(partial(_PhraseReader, bundle, backend, self.precision))
 
     def with_phrases(self, phrases: str | Sequence[str]) -> "Model":
         """A model that looks for these phrases, sharing this one's loaded graphs."""
+        if self._phrase_reader is None:
+            raise BundleError(
+                f"The bundle {self.bundle.folder} has its phrases baked in and cannot read new ones. "
+                "Run it with `kinelens run`, or use a copy made by `kinelens export find`."
+            )
         described = copy.copy(self)
         described.labels = clean_phrases(phrases)
-        described.probes = self._phrase_reader().probes(described.labels)
+        described.probes = self._phrase_reader.probes(described.labels)
         return described
 
     @overload
@@ -109,16 +119,13 @@ def check_search(fps: float | None, min_score: float) -> None:
 
 
 class _PhraseReader:
-    """The text tower, loaded only when phrases are given."""
+    """The text tower, and the background that its embeddings are judged against."""
 
     def __init__(self, bundle: Bundle, backend: Backend, precision: str) -> None:
         task = bundle.manifest.tasks[LOCATE]
-        tower = bundle.manifest.encoders.get(task.text_encoder or "")
-        if tower is None or tower.tokenizer is None:
-            raise BundleError(
-                f"The bundle {bundle.folder} has its phrases baked in and cannot read new ones. "
-                "Run it with `kinelens run`, or use a copy made by `kinelens export find`."
-            )
+        tower = bundle.manifest.encoders[task.text_encoder or ""]
+        if tower.tokenizer is None:
+            raise damaged(bundle.folder, "its text tower has no tokenizer")
         encoder = LoadedEncoder(bundle, list(tower.graphs.values()), backend, precision)
         tokenize = Tokenizer(bundle.path_of(tower.tokenizer), encoder.input_shape[0])
         self._embed: Callable[[str], Floats] = lambda prompt: encoder.embed(tokenize(prompt))

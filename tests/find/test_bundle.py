@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,7 @@ from kinelens.bundle import Bundle, write_bundle
 from kinelens.errors import BundleError
 from kinelens.manifest import parse_manifest
 from tests.find.colour_bundle import write_colour_bundle
+from tests.find.scenes import assert_found
 
 
 @pytest.fixture
@@ -81,3 +83,8 @@ def test_the_users_own_files_are_never_replaced(tmp_path, colour_bundle, copy):
         with pytest.raises(BundleError, match=r"(?i)choose another name"):
             kinelens.export(colour_bundle, destination)
     assert (copy / "notes.txt").read_text() == "mine"
+
+
+def test_a_bundle_in_the_first_released_format_still_runs(clip, events):
+    """The folder is frozen: never write it again."""
+    assert_found(kinelens.load(Path(__file__).parent / "released" / "format-1")(clip), events)
