@@ -26,6 +26,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRATCH = ROOT / "build" / "benchmarks"
 RESULTS = ROOT / "benchmarks" / "results" / "find-speed.json"
 OURS, PEERS = "kinelens", ("PyTorch", "ONNX Runtime")
+_LEAST_SECONDS_A_VIDEO = 45
 
 
 def cases() -> dict[str, data.Case]:
@@ -80,7 +81,10 @@ def measure(threads: int, rounds: int) -> dict[str, Any]:
     print("start-up seconds:", start_up, flush=True)
     rows = {}
     for title, case in inputs.items():
-        turns = [{name: run(name, case) for name in workers} for _ in range(rounds)]
+        turns: list[dict[str, tuple[float, list[Event]]]] = []
+        deadline = time.monotonic() + _LEAST_SECONDS_A_VIDEO
+        while len(turns) < rounds or time.monotonic() < deadline:
+            turns.append({name: run(name, case) for name in workers})
         seconds = {name: [round(turn[name][0], 3) for turn in turns] for name in workers}
         ours, theirs = turns[0][OURS][1], turns[0][PEERS[0]][1]
         command = _process_seconds("-m", "kinelens", "find", case.path, *case.phrases, "--threads", threads)

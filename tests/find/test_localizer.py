@@ -75,6 +75,10 @@ def test_one_bad_frame_does_not_split_an_event_and_one_good_frame_is_an_event():
     assert found([4]) == [(0, 1)]
 
 
+def test_a_brief_strong_event_does_not_swallow_the_doubtful_stretch_after_it():
+    assert found([-5] * 9 + [6, 6] + [-0.3, 0.6, 0.3, -0.5, -0.5, -0.2] + [-2] * 3) == [(9, 11)]
+
+
 def test_a_weak_event_is_not_averaged_away_by_what_follows():
     assert found([1.0] * 10 + [-0.8] * 300)[0][0] == 0
 

@@ -39,8 +39,12 @@ class Span(Generic[Tag]):
     def level(self) -> float:
         return self.level_sum / self.rows
 
+    @property
+    def evidence(self) -> float:
+        return self.evidence_sum / self.scored_rows
+
     def log_odds(self, rate: float) -> float:
-        return self.evidence_sum / self.scored_rows - uncertainty(self.scored_rows, rate)
+        return self.evidence - uncertainty(self.scored_rows, rate)
 
     def score(self, rate: float) -> float:
         return 1 / (1 + math.exp(-self.log_odds(rate)))
@@ -86,14 +90,20 @@ class SpanJoiner(Generic[Tag]):
         return span.log_odds(self._rate) >= 0
 
     def _join_neighbours(self) -> bool:
-        if len(self._open) < 2:
-            return False
-        before, after = self._open[-2:]
-        noise = uncertainty(min(before.rows, after.rows), self._rate)
-        # A finding that took in whatever is a little weaker would creep along any gentle slope.
-        step = _STEP if self._holds(before) == self._holds(after) else 0.0
-        alike = min(before.level, after.level) >= 0 or abs(before.level - after.level) < step + noise
-        return alike and self._join(-2, 2)
+        return len(self._open) > 1 and self._are_alike(self._open[-2], self._open[-1]) and self._join(-2, 2)
+
+    def _are_alike(self, first: Span[Tag], second: Span[Tag]) -> bool:
+        weak, strong = sorted((first, second), key=lambda span: span.log_odds(self._rate))
+        if self._holds(weak):
+            return True
+        noise = uncertainty(min(weak.rows, strong.rows), self._rate)
+        if not self._holds(strong):
+            return abs(strong.level - weak.level) < _STEP + noise
+        # A finding that took in whatever is a little weaker would creep along any gentle slope, and a brief
+        # one would drown in the doubtful stretch beside it.
+        if weak.rows > strong.rows / 2:
+            return strong.evidence - weak.evidence < noise
+        return weak.level >= 0 or strong.level - weak.level < noise
 
     def _absorb_dip(self) -> bool:
         """Gives the last span but one to the findings beside it, if its context says it is part of them."""
