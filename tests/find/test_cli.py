@@ -78,6 +78,7 @@ def test_a_folder_runs_on_past_a_bad_file(tmp_path, cli, colour_bundle, clip):
     [
         ([], "required"),
         ([" ?! "], "no words"),
+        (["a", "dog"], "Put quotes"),
         (["other.mp4", "a dog"], "is a video, not a phrase"),
         (["a dog", "--fps", "0"], "fps must be"),
         (["a dog", "--threads", "0"], "threads must be"),
@@ -92,6 +93,12 @@ def test_a_wrong_call_is_status_2_before_any_work(tmp_path, monkeypatch, cli, cl
     status, output, messages = cli("find", clip, *arguments)
     assert (status, output, list(tmp_path.iterdir())) == (2, "", [])
     assert reason in messages
+
+
+def test_an_address_is_refused_without_showing_its_password(cli, colour_bundle):
+    status, _, messages = cli("run", colour_bundle, "rtsp://user:secret@127.0.0.1/door")
+    assert (status, "secret" in messages) == (1, False)
+    assert "rtsp:// addresses" in messages
 
 
 def test_an_input_is_never_overwritten(tmp_path, cli, colour_bundle, clip):

@@ -1,5 +1,6 @@
 """Opens a local video file, or says plainly why it is not one."""
 
+import re
 from pathlib import Path
 
 import av
@@ -28,9 +29,14 @@ def check_video(path: Path) -> None:
 
 
 def _check_readable(path: Path) -> None:
+    # An address may hold a password, so the message gives only its scheme.
+    if (address := re.match(r"(\w{2,}):/", str(path))) and not path.exists():
+        raise MediaError(f"{address[1]}:// addresses cannot be read. Save the video to a file first.")
     try:
         if path.is_dir():
-            raise MediaError(f"{path} is a folder, not a video. Name a video file.")
+            raise MediaError(
+                f"{path} is a folder. Name a video, or give `kinelens run` a folder with videos."
+            )
         if path.exists() and not path.is_file():
             raise MediaError(f"{path} is a pipe or a device. Save the video to a file first.")
         with path.open("rb") as file:

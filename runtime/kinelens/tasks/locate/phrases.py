@@ -84,6 +84,8 @@ def clean_phrases(phrases: str | Sequence[str]) -> list[str]:
     for phrase in given:
         if not isinstance(phrase, str) or not plain_words(phrase):
             raise UsageError(f"The phrase {phrase!r} has no words. Describe what to find, such as 'a dog'.")
+        if set(plain_words(phrase)) <= _ARTICLES:
+            raise UsageError(f'{phrase!r} is not a phrase. Put quotes around each one, as in "a dog".')
         if any("\ud800" <= character <= "\udfff" for character in phrase):
             raise UsageError(f"The phrase {phrase!r} is not valid text. Type it again as UTF-8.")
     return list(dict.fromkeys(" ".join(phrase.split()) for phrase in given))
@@ -127,7 +129,7 @@ def _cases(phrase: str, embedding: Floats, background: Background) -> list[list[
 
 
 def _tests(words: list[str], embedding: Floats, background: Background) -> list[_Test]:
-    subject, *rest = words or [""]
+    subject, *rest = words
     if subject not in _ANYONE and subject not in _SUBJECT_OF_WORD:
         return [_content_test(embedding, background)]
     if rest:
