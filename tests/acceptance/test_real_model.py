@@ -29,11 +29,12 @@ def test_the_lobby_gives_each_visit_and_nothing_else(shared_data):
 
 
 def test_splices_of_test_photos(shared_data, tmp_path):
-    floors = {"stanford40 splices": 85, "wider-events splices": 55}
+    """The floors guard against regression: they lie a little under the figures in docs/benchmarks.md."""
+    floors = {"stanford40 splices": (92, 78), "wider-events splices": (60, 60)}
     for name, cases in accuracy.splices(tmp_path).items():
         figures = accuracy.score(kinelens.load("find"), cases)
-        assert figures["mAP 0.5"] >= floors[name], figures
-        assert figures["absent and silent"] >= 70, figures
+        assert figures["mAP 0.5"] >= floors[name][0], figures
+        assert figures["absent and silent"] >= floors[name][1], figures
 
 
 def test_a_small_brief_event_gets_the_evidence_it_would_without_skipping(shared_data, tmp_path):

@@ -47,7 +47,7 @@ def test_the_manifest_states_losses_and_the_localizers_look_ahead(tiny_bundle):
     bundle, graphs = graphs_of(tiny_bundle)
     exact, fast = graphs["image_trunk"].variants
     assert exact.loss < 1e-6 < fast.loss < 0.04
-    assert bundle.manifest.tasks["locate"].look_ahead == Localizer(1, 2.0).look_ahead == 24
+    assert bundle.manifest.tasks["locate"].look_ahead == Localizer(1, 2.0).look_ahead == 32
 
 
 @torch.no_grad()

@@ -79,6 +79,11 @@ def test_a_brief_strong_event_does_not_swallow_the_doubtful_stretch_after_it():
     assert found([-5] * 9 + [6, 6] + [-0.3, 0.6, 0.3, -0.5, -0.5, -0.2] + [-2] * 3) == [(9, 11)]
 
 
+def test_a_lasting_event_outlives_a_longer_doubt_than_a_brief_one():
+    assert found([3] * 140 + [-0.6] * 24 + [3] * 60) == [(0, 224)]
+    assert len(found([3] * 14 + [-0.6] * 24 + [3] * 14)) == 2
+
+
 def test_a_weak_event_is_not_averaged_away_by_what_follows():
     assert found([1.0] * 10 + [-0.8] * 300)[0][0] == 0
 

@@ -8,7 +8,9 @@ from kinelens.tasks.locate.anchors import uncertainty
 
 Tag = TypeVar("Tag")
 
-SETTLE_SECONDS = 8.0
+# How long a span waits for one that could join it. A finding that has lasted outlives a longer doubt.
+_SHORT_SETTLE_SECONDS, SETTLE_SECONDS = 8.0, 16.0
+_LASTING_SECONDS = 32.0
 # Neighbours whose levels differ by less than this, plus their noise, show the same thing.
 _STEP = 1.5
 # Between two stretches where the label holds, a gap is closed if it is this brief or this shallow.
@@ -76,7 +78,7 @@ class SpanJoiner(Generic[Tag]):
         self._open.append(span)
         while self._join_neighbours() or self._absorb_dip():
             pass
-        settled = sum((span.end - held.end) / self._rate >= SETTLE_SECONDS for held in self._open)
+        settled = next(index for index, held in enumerate(self._open) if self._still_waits(held, span.end))
         final, self._open = self._open[:settled], self._open[settled:]
         return final
 
@@ -85,6 +87,10 @@ class SpanJoiner(Generic[Tag]):
             self._join(-2, 2, edge=self._open[-1])
         final, self._open = self._open, []
         return final
+
+    def _still_waits(self, span: Span[Tag], now: int) -> bool:
+        lasting = self._holds(span) and span.rows / self._rate >= _LASTING_SECONDS
+        return (now - span.end) / self._rate < (SETTLE_SECONDS if lasting else _SHORT_SETTLE_SECONDS)
 
     def _holds(self, span: Span[Tag]) -> bool:
         return span.log_odds(self._rate) >= 0
