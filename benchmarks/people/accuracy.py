@@ -18,7 +18,8 @@ from kinelens.evaluation.people.dataset import read_people
 from kinelens.evaluation.people.figures import PeopleEvaluation
 from kinelens.evaluation.people.keypoints import part_boxes
 from kinelens.evaluation.people.labels import LabelledImage
-from kinelens.evaluation.people.metrics import detection_ap, label_ap, owners_of, truth_table
+from kinelens.evaluation.people.metrics import detection_ap, owners_of, truth_table
+from kinelens.evaluation.ranking import label_ap
 from kinelens.media.images import Photo
 from kinelens.tasks.people.boxes import Boxes, iou, relative
 from kinelens.tasks.people.views import surroundings

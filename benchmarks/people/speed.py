@@ -18,11 +18,11 @@ from benchmarks.people.data import COCO, ROOT, SCRATCH, Scene, light, light_with
 from benchmarks.people.peers import EagerCrops, EagerDetr, EagerSiglip
 from kinelens.backends import Request
 from kinelens.choice import choose, for_detector
-from kinelens.defaults import DETECTOR_SIZE
+from kinelens.defaults import DETECTOR, DETECTOR_SIZE
 from kinelens.machine import cpu_features
+from kinelens.manifest import DetectorTask
 from kinelens.media.images import Photo
 from kinelens.tasks.people.loading import load_detector
-from kinelens.tasks.people.observer import Observer
 
 RESULTS = ROOT / "benchmarks" / "results" / "people-speed.json"
 _TURNS, _SECONDS_A_TURN = 3, 0.4
@@ -92,9 +92,10 @@ def from_words(threads: int) -> dict[str, Any]:
 
 def detector(threads: int) -> dict[str, Any]:
     model, eager, (picture, _) = kinelens.load(light(), threads=threads), EagerDetr(), _crowd((640, 480), 1)
-    assert isinstance(model.task, Observer) and model.task.detector_task
+    task = model.bundle.manifest.tasks[DETECTOR]
+    assert isinstance(task, DetectorTask)
     choice = choose(*for_detector(model.bundle, Request(threads=threads)))
-    ours = load_detector(model.bundle, model.task.detector_task, choice.backend, choice.precision, wide=True)
+    ours = load_detector(model.bundle, task, choice.backend, choice.precision, wide=True)
     calls: Calls = {
         "kinelens": partial(ours.find, Photo(picture), model.min_score),
         **_eager(partial(eager, picture, None), "transformers"),

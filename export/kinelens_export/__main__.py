@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kinelens.baking import Order
 from kinelens.builtin import FIND_WEIGHTS, open_bundle, own_weights
-from kinelens.defaults import BUILT_IN, FIND
+from kinelens.defaults import BUILT_IN, EVENTS, FIND, PEOPLE
 from kinelens.errors import KinelensError
 from kinelens.variants import Selection
 
@@ -33,13 +33,23 @@ def _prepare_people(folder: Path) -> None:
     bake_people(open_bundle(FIND), ACTIONS, ATTRIBUTES, chosen_detector(None, None, order), order)
 
 
+def _prepare_events(folder: Path) -> None:
+    from kinelens_export.events.occasions import OCCASIONS
+    from kinelens_export.events.words import bake_events
+
+    bake_events(open_bundle(FIND), OCCASIONS, Order(folder, Selection(None, None), [], _say))
+
+
+_PREPARE = {FIND: _prepare_find, PEOPLE: _prepare_people, EVENTS: _prepare_events}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m kinelens_export", description=__doc__)
     parser.add_argument("name", choices=BUILT_IN)
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     try:
-        (_prepare_find if arguments.name == FIND else _prepare_people)(arguments.folder)
+        _PREPARE[arguments.name](arguments.folder)
     except (KinelensError, OSError) as error:
         print(error)
         return 1

@@ -19,6 +19,8 @@ from kinelens_export.find.reference import HUB_NAME
 # Two views at this size cost what one does at the usual 224 pixels.
 _SIZE = 160
 _SMALLEST, _LARGEST = 32, 1024
+# DINOv2's own 518 pixels cost seven times what 224 do.
+_LARGEST_USUAL, _TRANSFORMER_SIZE = 384, 224
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,20 @@ class ImageEncoder(nn.Module):
 
     def as_siglip(self) -> Any:
         return SimpleNamespace(vision_model=self.network)
+
+
+def map_shapes(encoder: ImageEncoder, height: int, width: int) -> list[tuple[int, ...]]:
+    """Refuses an encoder that gives no maps at this size."""
+    try:
+        with torch.no_grad():
+            return [
+                tuple(m.shape[1:]) for m in encoder.maps(torch.zeros(1, height, width, 3, dtype=torch.uint8))
+            ]
+    except (AttributeError, AssertionError, RuntimeError, TypeError, ValueError, IndexError):
+        raise UsageError(
+            f"{encoder.spec.name} gives no feature maps for {width} x {height} pixels. Choose a "
+            "convolutional encoder, such as resnet18.a1_in1k."
+        ) from None
 
 
 def _is_channels_last(network: nn.Module) -> bool:
@@ -170,14 +186,26 @@ def _load_timm(source: str, name: str, size: int | None, usual_size: Callable[[i
     network: Any = timm.create_model(source, pretrained=True, num_classes=0)
     config = network.pretrained_cfg
     own = config["input_size"][-1]
-    size = _checked_size(size, own, name) if config.get("fixed_input_size") else size or usual_size(own)
     arguments = {
         **getattr(network, "_model_args", {}),
         "architecture": config["architecture"],
         "num_classes": 0,
     }
+    if isinstance(network, timm.models.VisionTransformer) and hasattr(network.patch_embed, "grid_size"):
+        size = arguments["img_size"] = _resize_transformer(network, size, name)
+    else:
+        size = _checked_size(size, own, name) if config.get("fixed_input_size") else size or usual_size(own)
     spec = EncoderSpec(name, "timm", json.dumps(arguments), size, list(config["mean"]), list(config["std"]))
     return ImageEncoder(spec, network)
+
+
+def _resize_transformer(network: Any, wanted: int | None, name: str) -> int:
+    patch, own = network.patch_embed.patch_size[0], network.patch_embed.img_size[0]
+    size: int = wanted or (own if own <= _LARGEST_USUAL else _TRANSFORMER_SIZE // patch * patch)
+    if size % patch:
+        raise UsageError(f"{name} has patches of {patch} pixels. Make the image size a multiple of that.")
+    network.set_input_size((size, size))
+    return size
 
 
 def _load_siglip(source: str, name: str, size: int | None) -> ImageEncoder:

@@ -7,7 +7,24 @@ import torch
 from torch import Tensor, nn
 
 from kinelens_export.merging import merge_tokens
-from kinelens_export.transformer import Block
+from kinelens_export.transformer import Block, Patches, blocks_of
+
+MERGES = (0, 0, 0, 0, 44, 34, 24, 0, 22, 0, 16, 0)
+"""Tokens merged away in each layer of a fast trunk, out of 196. Merging any earlier costs more accuracy."""
+
+
+def _block(layer: Any) -> Block:
+    attention = layer.self_attn
+    qkv = nn.Linear(attention.embed_dim, 3 * attention.embed_dim)
+    parts = ((attention.q_proj, attention.scale), (attention.k_proj, 1.0), (attention.v_proj, 1.0))
+    qkv.weight.data = torch.cat([linear.weight * scale for linear, scale in parts])
+    qkv.bias.data = torch.cat([linear.bias * scale for linear, scale in parts])
+    return Block(
+        attention.num_heads,
+        (layer.layer_norm1, qkv, attention.out_proj),
+        (layer.layer_norm2, layer.mlp.fc1, layer.mlp.fc2),
+        "tanh",
+    )
 
 
 class ImageTrunk(nn.Module):
@@ -16,38 +33,24 @@ class ImageTrunk(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         vision = copy.deepcopy(model.vision_model)
-        convolution = vision.embeddings.patch_embedding
-        self.size: int = vision.config.image_size
-        self.patch: int = vision.config.patch_size
-        self.side = self.size // self.patch
-        # Patches do not overlap, so the convolution is a matrix product; it also scales bytes to [-1, 1].
-        weight = convolution.weight.permute(0, 2, 3, 1).flatten(1)
-        self.embed = nn.Linear(weight.shape[1], weight.shape[0], bias=False)
-        self.embed.weight.data = weight / 127.5
-        self.positions = nn.Parameter(
-            vision.embeddings.position_embedding.weight + convolution.bias - weight.sum(1)
-        )
-        self.blocks = nn.ModuleList(Block(layer) for layer in vision.encoder.layers)
+        convolution, positions = vision.embeddings.patch_embedding, vision.embeddings.position_embedding
+        self.patches = Patches(convolution, positions.weight, torch.tensor(1 / 127.5), torch.tensor(-1.0))
+        self.blocks = nn.ModuleList(_block(layer) for layer in vision.encoder.layers)
         self.norm: nn.LayerNorm = vision.post_layernorm
 
     def forward(self, pixels: Tensor) -> Tensor:
-        rows = pixels.float().reshape(-1, self.side, self.patch, self.side, self.patch * 3)
-        tokens = (
-            self.embed(rows.transpose(2, 3).reshape(-1, self.side**2, self.patch**2 * 3)) + self.positions
-        )
-        sizes, homes = None, None
-        for block in self.blocks:
-            assert isinstance(block, Block)
+        tokens, sizes, homes = self.patches(pixels), None, None
+        for block in blocks_of(self):
             tokens = block.attend(tokens, sizes)
             if block.merges:
-                sizes = torch.ones(self.side**2) if sizes is None else sizes
+                sizes = torch.ones(self.patches.side**2) if sizes is None else sizes
                 merged, sizes, places = merge_tokens(tokens.squeeze(0), sizes, block.merges)
                 tokens, homes = merged[None], places if homes is None else places.index_select(0, homes)
             tokens = block.feed_forward(tokens)
         normalised: Tensor = self.norm(tokens)
         # Every patch takes the vector of the token it joined, so the map keeps its shape.
         patches = normalised if homes is None else normalised.index_select(1, homes)
-        return torch.unflatten(patches, 1, (self.side, self.side))
+        return torch.unflatten(patches, 1, (self.patches.side, self.patches.side))
 
 
 class PoolingHead(nn.Module):
@@ -84,7 +87,7 @@ class TextTower(nn.Module):
         text = copy.deepcopy(model.text_model)
         self.words: nn.Embedding = text.embeddings.token_embedding
         self.positions: nn.Parameter = text.embeddings.position_embedding.weight
-        self.blocks = nn.ModuleList(Block(layer) for layer in text.encoder.layers)
+        self.blocks = nn.ModuleList(_block(layer) for layer in text.encoder.layers)
         self.norm, self.head = text.final_layer_norm, text.head
 
     def forward(self, ids: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from kinelens.errors import BackendError, DataError
 from kinelens.files import write_atomically
+from kinelens.machine import cpu_features
 from kinelens.progress import progress_bar
 
 _SAVE_SECONDS = 5.0
@@ -24,6 +25,7 @@ _WARM_UP = 30
 
 class Recipe(Protocol):
     optimiser: torch.optim.Optimizer
+    """A group's "pace" multiplies its learning rate."""
     updates: int
     gradient_limit: float | None
 
@@ -73,7 +75,7 @@ def _update(recipe: Recipe, seed: int, update: int) -> float:
     chance = np.random.default_rng([seed, update])
     torch.default_generator.manual_seed(int(chance.integers(2**62)))
     for group in recipe.optimiser.param_groups:
-        group["lr"] = recipe.learning_rate(update)
+        group["lr"] = recipe.learning_rate(update) * group.get("pace", 1)
     recipe.model.train()
     recipe.optimiser.zero_grad()
     loss = recipe.loss(chance)
@@ -108,6 +110,14 @@ def _restore(recipe: Recipe, state: Path) -> int:
     moments = {int(index): values for index, values in groups.items()}
     recipe.optimiser.load_state_dict({**recipe.optimiser.state_dict(), "state": moments})
     return done
+
+
+def lower_precision(device: torch.device) -> torch.autocast:
+    """bf16, where the hardware has it."""
+    has_bf16 = (
+        "avx512_bf16" in cpu_features() if device.type == "cpu" else torch.cuda.is_bf16_supported(False)
+    )
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16)
 
 
 def choose_device(wanted: str) -> torch.device:

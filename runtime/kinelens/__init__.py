@@ -1,4 +1,4 @@
-"""When things happen in a video, and what each person does. Importing loads no framework and uses no GPU."""
+"""What happens in a video or a picture. Importing loads no framework and uses no GPU."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinelens import ops
     from kinelens.api import describe, export, find, load, train
-    from kinelens.errors import DamagedVideoWarning, KinelensError
+    from kinelens.errors import DamagedVideoWarning, KinelensError, SkippedInputWarning
     from kinelens.evaluation.evaluate import evaluate
     from kinelens.model import Model
     from kinelens.results import Frame, Person, Result, Segment
@@ -19,6 +19,7 @@ __all__ = [
     "Person",
     "Result",
     "Segment",
+    "SkippedInputWarning",
     "describe",
     "evaluate",
     "export",
@@ -31,7 +32,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("describe", "export", "find", "load", "train"), "api"),
     "evaluate": "evaluation.evaluate",
-    **dict.fromkeys(("DamagedVideoWarning", "KinelensError"), "errors"),
+    **dict.fromkeys(("DamagedVideoWarning", "KinelensError", "SkippedInputWarning"), "errors"),
     **dict.fromkeys(("Frame", "Person", "Result", "Segment"), "results"),
     "Model": "model",
 }

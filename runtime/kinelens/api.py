@@ -11,16 +11,17 @@ from kinelens.baking import Order, bake, copy_bundle
 from kinelens.builtin import missing_for_export, open_bundle
 from kinelens.bundle import Bundle, check_replaceable, checkpoint_task, is_checkpoint
 from kinelens.choice import choose
-from kinelens.defaults import BUILT_IN, FIND, LOCATE, PEOPLE, TASKS
+from kinelens.defaults import BUILT_IN, EVENTS, FIND, LOCATE, PEOPLE, TASKS
 from kinelens.errors import BackendError, BundleError, UsageError
 from kinelens.files import PathLike
 from kinelens.media.container import check_video
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_image, video_path
 from kinelens.media.images import Photo
-from kinelens.model import Model, check_search
+from kinelens.model import Model
 from kinelens.progress import say
 from kinelens.results import Result
 from kinelens.tasks.locate.phrases import clean_phrases
+from kinelens.tasks.settings import Settings, refuse_foreign
 from kinelens.training import Training, TrainingOptions
 from kinelens.variants import Selection
 
@@ -35,19 +36,22 @@ def load(
     engines: PathLike | None = None,
     build: bool = True,
 ) -> Model:
-    """Loads a bundle's folder, or the built-in "find" or "people". What is asked for is used, or it fails.
+    """Loads a bundle's folder, or a built-in such as "people". What is asked for is used, or it fails.
 
     `auto` is the fastest choice that is accurate on this machine, timed on first use. TensorRT keeps its
     engines in the cache or in the folder `engines`; without `build`, a missing one is an error.
     """
-    request = Request(device, backend, precision, threads, engines, build)
+    return open_model(bundle, Request(device, backend, precision, threads, engines, build))
+
+
+def open_model(bundle: PathLike, request: Request, *, lazy: bool = False) -> Model:
     usable_backends(request)
-    return _model(open_bundle(bundle), request)
+    return _model(open_bundle(bundle), request, lazy)
 
 
-def _model(bundle: Bundle, request: Request) -> Model:
+def _model(bundle: Bundle, request: Request, lazy: bool = False) -> Model:
     try:
-        return Model(bundle, choose(bundle, request), request)
+        return Model(bundle, choose(bundle, request), request, lazy=lazy)
     except BackendError as error:
         if request.device == request.backend == "auto" and not usable_backends(request)[0].device.is_host:
             raise BackendError(f"{error}\nTo leave the GPU out, choose the cpu device.") from None
@@ -76,7 +80,7 @@ def find(
     """
     # A mistake must not cost the minutes that preparing takes.
     phrases = clean_phrases(phrases)
-    check_search(fps, min_score)
+    Settings(fps=fps, min_score=min_score)
     request = Request(device, backend, precision, threads, engines, build)
     usable_backends(request)
     check_video(video_path(video))
@@ -110,10 +114,18 @@ def describe(
     The other options are those of `export`.
     """
     _check_task(task)
-    if task == LOCATE:
-        _refuse_for_locate(attributes=attributes, detector=detector, detector_size=detector_size)
+    _refuse_unless_people(
+        [task], attribute=attributes or None, detector=detector, detector_size=detector_size
+    )
+    if task != PEOPLE:
         labels, order = clean_phrases(labels), _order(output, precision, device, calibrate, progress)
-        bake(open_bundle(model), labels, order)
+        if task == LOCATE:
+            bake(open_bundle(model), labels, order)
+            return
+        _require_export_extra("Describing events")
+        from kinelens_export.events.words import bake_events
+
+        bake_events(open_bundle(model), {label: label for label in labels}, order)
         return
     if not (labels or attributes):
         raise UsageError('Give an action, as in "phoning", or an attribute, as in "wearing a hat".')
@@ -136,9 +148,11 @@ def train(task: str, data: PathLike, output: PathLike, **options: Any) -> Traini
     _check_task(task)
     settings = TrainingOptions(**options)
     settings.check_for(task)
-    _require_export_extra("Training")
+    _require_export_extra("Training", *["sklearn"] * (task == EVENTS))
     if task == PEOPLE:
         from kinelens_export.people.train import train_people as train_task
+    elif task == EVENTS:
+        from kinelens_export.events.train import train_events as train_task
     else:
         from kinelens_export.locate.train import train_locate as train_task
 
@@ -165,9 +179,8 @@ def export(
     order = _order(output, precision, device, calibrate, progress)
     folder = Path(model).expanduser()
     bundle = open_bundle(model) if model in BUILT_IN or not is_checkpoint(folder) else None
-    is_people = PEOPLE in bundle.manifest.tasks if bundle else checkpoint_task(folder) == PEOPLE
-    if not is_people:
-        _refuse_for_locate(detector=detector, detector_size=detector_size)
+    tasks = list(bundle.manifest.tasks) if bundle else [str(checkpoint_task(folder))]
+    _refuse_unless_people(tasks, detector=detector, detector_size=detector_size)
 
     def detectors() -> list[Bundle]:
         _require_export_extra("Choosing a detector")
@@ -179,20 +192,22 @@ def export(
         copy_bundle([bundle.only(PEOPLE), *detectors()] if detector or detector_size else [bundle], order)
         return
     _require_export_extra("Exporting a checkpoint")
-    if is_people:
+    if PEOPLE in tasks:
         from kinelens_export.people.export import export_people
 
         export_people(folder, detectors, order)
+    elif EVENTS in tasks:
+        from kinelens_export.events.export import export_events
+
+        export_events(folder, order)
     else:
         from kinelens_export.locate.export import export_locate
 
         export_locate(folder, order)
 
 
-def _refuse_for_locate(**options: object) -> None:
-    if given := [name for name, value in options.items() if value]:
-        option = given[0].replace("_", "-").removesuffix("s")
-        raise UsageError(f"--{option} is for a model of people, and this is a localizer. Leave it out.")
+def _refuse_unless_people(tasks: Sequence[str], **options: object) -> None:
+    refuse_foreign(options, dict.fromkeys(options, (PEOPLE,)), tasks)
 
 
 def _order(
@@ -213,11 +228,11 @@ def _order(
 
 def _check_task(task: str) -> None:
     if task not in TASKS:
-        raise UsageError(f"There is no task called {task!r}. Use {' or '.join(map(repr, TASKS))}.")
+        raise UsageError(f"There is no task called {task!r}. Use one of {', '.join(TASKS)}.")
 
 
-def _require_export_extra(action: str) -> None:
-    if missing := missing_for_export("timm", "safetensors"):
+def _require_export_extra(action: str, *more: str) -> None:
+    if missing := missing_for_export("timm", "safetensors", *more):
         raise BundleError(
             f'{action} needs {missing}. In the kinelens folder, run `pip install ".[export]"`. '
             "A device needs only the exported bundle."

@@ -7,7 +7,7 @@ from pathlib import Path
 from kinelens.backends import reference_backend
 from kinelens.builtin import missing_for_export
 from kinelens.bundle import Bundle, BundleWriter, write_bundle
-from kinelens.defaults import LOCATE, PEOPLE_FPS
+from kinelens.defaults import IMAGE_FPS, LOCATE
 from kinelens.errors import BackendError, BundleError, UsageError
 from kinelens.manifest import DetectorTask, Encoder, Manifest, Task, TrainedTask, encoders_of
 from kinelens.precision import OverBudgetError
@@ -93,7 +93,7 @@ def _with_variants(
     if missing := _to_make(encoder, wanted, order):
         from kinelens_export.precision.variants import VariantMaker
 
-        rate = PEOPLE_FPS if isinstance(task, DetectorTask) else task.rate
+        rate = IMAGE_FPS if isinstance(task, DetectorTask) else task.rate
         tolerance = task.learned.tolerance if isinstance(task, TrainedTask) else None
         for_int8 = any(kind.precision == "int8" for kind in missing)
         maker = VariantMaker(source, encoder, media, rate, tolerance, for_int8=for_int8)

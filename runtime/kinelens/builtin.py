@@ -10,22 +10,23 @@ from pathlib import Path
 
 from kinelens.bundle import MANIFEST_NAME, Bundle, is_checkpoint
 from kinelens.cache import cache_folder, cache_path, unusable_cache
-from kinelens.defaults import BUILT_IN, FIND, PEOPLE
+from kinelens.defaults import BUILT_IN, EVENTS, FIND, IMAGE_TASKS, PEOPLE
 from kinelens.errors import BundleError, UsageError
 from kinelens.files import STAGING_SUFFIX, PathLike
 
 # Raise this when export's output changes, so that caches are prepared again.
-_RECIPES = {FIND: 2, PEOPLE: 1}
+_RECIPES = {FIND: 2, PEOPLE: 1, EVENTS: 1}
 FIND_WEIGHTS, DETECTOR_WEIGHTS = "KINELENS_FIND_WEIGHTS", "KINELENS_DETECTOR_WEIGHTS"
-_WEIGHTS = {FIND: [FIND_WEIGHTS], PEOPLE: [FIND_WEIGHTS, DETECTOR_WEIGHTS]}
+_WEIGHTS = {FIND: [FIND_WEIGHTS], PEOPLE: [FIND_WEIGHTS, DETECTOR_WEIGHTS], EVENTS: [FIND_WEIGHTS]}
 _EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnxscript", "onnxruntime", "sentencepiece", "skvideo")
 
 
 def open_bundle(name_or_path: PathLike) -> Bundle:
-    """The strings "find" and "people" are built in; anything else, "./find" included, is a path."""
-    if name_or_path == PEOPLE and (is_checkpoint(own := Path(PEOPLE)) or (own / MANIFEST_NAME).exists()):
+    """The strings in BUILT_IN name built-in models; anything else, "./find" included, is a path."""
+    own = Path(name_or_path)
+    if name_or_path in IMAGE_TASKS and (is_checkpoint(own) or (own / MANIFEST_NAME).exists()):
         raise UsageError(
-            f"{PEOPLE} is both a built-in model and a folder here. Write ./{PEOPLE} for the folder, or "
+            f"{own} is both a built-in model and a folder here. Write ./{own} for the folder, or "
             "rename it to use the built-in."
         )
     is_built_in = name_or_path in BUILT_IN

@@ -3,10 +3,13 @@
 from typing import Literal
 
 FIND = "find"
-LOCATE, PEOPLE = TASKS = ("locate", "people")
+LOCATE, PEOPLE, EVENTS = TASKS = ("locate", "people", "events")
+IMAGE_TASKS = TASKS[1:]
+MODEL_OF = {LOCATE: "a localizer", **{task: f"a model of {task}" for task in IMAGE_TASKS}}
+"""What messages call a task's model."""
 DETECTOR = "detector"
 """The task that finds people, in a bundle that has one."""
-BUILT_IN = (FIND, PEOPLE)
+BUILT_IN = (FIND, *IMAGE_TASKS)
 MIN_SCORE = 0.5
 BACKENDS = ("onnxruntime", "openvino", "tensorrt", "tensorrt-rtx")
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -25,8 +28,14 @@ PARTS = ("head", "torso", "legs")
 Parts = Literal["none", "strips", "detected"]
 Tuning = Literal["none", "instance", "joint"]
 DETECTOR_NAME, DETECTOR_SIZE = "facebook/detr-resnet-50", 512
-PEOPLE_FPS = 1.0
 MAX_PEOPLE = 1000
+IMAGE_FPS = 1.0
+"""How often an image task looks at a video."""
+
+Scenario = Literal["frozen", "softmax", "tuned", "local", "global-local"]
+Fusion = Literal["learned", "equal"]
+OBJECT_ENCODER, SCENE_ENCODER = "vit_small_patch14_dinov2.lvd142m", "siglip"
+CROPS = (1, 10, 30)
 
 
 def views_of(kind: str) -> list[str]:

@@ -25,5 +25,9 @@ class BackendError(KinelensError):
     """The device, back end or precision that was asked for is not available."""
 
 
+class SkippedInputWarning(UserWarning):
+    """One file among many could not be read, and was passed over."""
+
+
 class DamagedVideoWarning(UserWarning):
     """Part of a video could not be read, so the result covers only the rest."""

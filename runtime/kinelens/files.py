@@ -5,8 +5,9 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 PathLike = str | os.PathLike[str]
 
@@ -27,11 +28,22 @@ def fingerprint(path: Path) -> str:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
+    with staged_text(path) if isinstance(content, str) else _staged_file(path, "wb") as file:
+        file.write(content)
+
+
+def staged_text(path: Path) -> AbstractContextManager[IO[Any]]:
+    """A file that takes the place of `path` if the block ends without an error."""
+    return _staged_file(path, "w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+@contextmanager
+def _staged_file(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
     path = path.resolve()
     staging = _staging_name(path)
     try:
-        with staging.open("wb") as file:
-            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        with staging.open(mode, **options) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if path.exists():

@@ -5,7 +5,7 @@ import html
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from kinelens.errors import UsageError
@@ -59,16 +59,15 @@ def to_json_lines(results: Sequence[Result]) -> str:
     return "".join(json.dumps(result.to_dict()) + "\n" for result in results)
 
 
-def to_csv(results: Sequence[Result]) -> str:
+def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["video", "start", "end", "label", "score"])
-    for result in results:
-        for segment in result.segments:
-            writer.writerow(
-                [inert(result.source), segment.start, segment.end, inert(segment.label), segment.score]
-            )
+    csv.writer(text).writerows(rows)
     return text.getvalue()
+
+
+def to_csv(results: Sequence[Result]) -> str:
+    rows = [[inert(r.source), s.start, s.end, inert(s.label), s.score] for r in results for s in r.segments]
+    return csv_lines([["video", "start", "end", "label", "score"], *rows])
 
 
 def to_submission(results: Sequence[Result]) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from kinelens.defaults import (
     DETECTOR,
+    EVENTS,
     LOCATE,
     MAX_FEATURE_FPS,
     MAX_FPS,
@@ -19,7 +20,7 @@ from kinelens.defaults import (
     Parts,
 )
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_ANCHOR_STEPS = 4096
 
 VideoUse = Literal["training", "threshold"]
@@ -205,8 +206,37 @@ class DetectorTask:
     min_score: float
 
 
-Task = PhraseTask | TrainedTask | PeopleTask | DetectorTask
-_KINDS = {LOCATE: (PhraseTask, TrainedTask), PEOPLE: (PeopleTask,), DETECTOR: (DetectorTask,)}
+@dataclass(frozen=True)
+class EventsTask:
+    method: Literal["object-scene"]
+    streams: dict[str, str]
+    """The encoder of the "object" stream, the "scene" stream or both, the slower first."""
+    graphs: dict[str, Graph]
+    labels: list[str]
+    rivals: int
+    """How many more logits there are, which all count for the last label."""
+    rate: float
+    images: list[str]
+    """The training images, by the start of each file's SHA-256."""
+
+    def __post_init__(self) -> None:
+        check_rate(self.rate, from_features=False)
+        if not (self.streams and self.labels) or self.rivals < 0:
+            raise ValueError("a model of events needs a stream and labels")
+
+    @property
+    def encoder(self) -> str:
+        return next(iter(self.streams.values()))
+
+
+Task = PhraseTask | TrainedTask | PeopleTask | DetectorTask | EventsTask
+_KINDS = {
+    LOCATE: (PhraseTask, TrainedTask),
+    PEOPLE: (PeopleTask,),
+    DETECTOR: (DetectorTask,),
+    EVENTS: (EventsTask,),
+}
+_FIRST_FORMATS = {LOCATE: 2, PEOPLE: 3, DETECTOR: 3, EVENTS: 4}
 
 
 def encoders_of(task: Task) -> list[str]:
@@ -215,6 +245,8 @@ def encoders_of(task: Task) -> list[str]:
         names.append(task.text_encoder)
     elif isinstance(task, PeopleTask):
         names += [*task.part_encoders, task.pyramid_encoder]
+    elif isinstance(task, EventsTask):
+        return list(task.streams.values())
     return [name for name in names if name is not None]
 
 
@@ -234,11 +266,11 @@ class Manifest:
     def of(cls, encoders: dict[str, Encoder], tasks: dict[str, Task]) -> "Manifest":
         """With the encoders that the tasks use, in the oldest format that holds them."""
         used = {name: encoders[name] for task in tasks.values() for name in encoders_of(task)}
-        return cls(2 if list(tasks) == [LOCATE] else FORMAT_VERSION, used, tasks)
+        return cls(max(_FIRST_FORMATS[name] for name in tasks), used, tasks)
 
     def __post_init__(self) -> None:
         for name, task in self.tasks.items():
-            if not isinstance(task, _KINDS.get(name, object)):
+            if not isinstance(task, _KINDS.get(name, ())):
                 raise ValueError(f"task {name!r} cannot have the method {task.method!r}")
             for encoder in encoders_of(task):
                 if encoder not in self.encoders:

@@ -1,27 +1,36 @@
 """A loaded bundle, ready to be called on videos or images."""
 
 import copy
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, overload
 
 from PIL import Image
 
 from kinelens.backends import Request
 from kinelens.bundle import Bundle, damaged
 from kinelens.choice import Choice
-from kinelens.defaults import MAX_FEATURE_FPS, MAX_FPS, MIN_FPS, MIN_SCORE
-from kinelens.errors import DamagedVideoWarning, UsageError
+from kinelens.defaults import LOCATE, MIN_SCORE
+from kinelens.errors import DamagedVideoWarning, MediaError, SkippedInputWarning, UsageError
 from kinelens.files import PathLike, sha256_of
-from kinelens.manifest import DetectorTask, PeopleTask, TrainedTask, VideoUse
+from kinelens.manifest import DetectorTask, PhraseTask, TrainedTask, VideoUse
+from kinelens.media.features import FEATURES_SUFFIX
+from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in
 from kinelens.parts import task_of
 from kinelens.results import Result
 from kinelens.tasks.locate.finder import Finder
 from kinelens.tasks.locate.reader import cannot_read_phrases
-from kinelens.tasks.people.observer import Observer, Settings, given_boxes
+from kinelens.tasks.observer import Job, Observer, Outcome
+from kinelens.tasks.people.reader import given_boxes
+from kinelens.tasks.settings import Settings
 from kinelens.viewing import Eyes
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class _Array(Protocol):
@@ -32,31 +41,46 @@ class _Array(Protocol):
 Source = PathLike | Image.Image | _Array
 
 
+class Options(TypedDict, total=False):
+    color: str
+    crops: int | None
+    fps: float | None
+    feature_fps: float | None
+    min_score: float | None
+    progress: bool
+
+
 class Model:
     """Call it on one input, or on a list. One model may be called from several threads at once."""
 
-    def __init__(self, bundle: Bundle, choice: Choice, request: Request) -> None:
+    def __init__(self, bundle: Bundle, choice: Choice, request: Request, *, lazy: bool = False) -> None:
+        """If `lazy`, an image task loads its graphs in the first call, in the one way that this needs."""
         backend, self.precision = choice.backend, choice.precision
         self.bundle, self.device, self.backend = bundle, backend.device.name, backend.name
         if isinstance(task := task_of(bundle), DetectorTask):
             raise damaged(bundle.folder, "it holds a detector and nothing else")
         self.task = (
-            Observer(bundle, task, choice, request)
-            if isinstance(task, PeopleTask)
-            else Finder(bundle, task, choice)
+            Finder(bundle, task, choice)
+            if isinstance(task, PhraseTask | TrainedTask)
+            else Observer(bundle, choice, request)
         )
+        if isinstance(self.task, Observer) and not lazy:
+            for own in self.task.tasks.values():
+                own.load()
 
     @property
     def labels(self) -> list[str]:
         """For people, the actions and then the attributes."""
-        task = self.task
-        return task.labels if isinstance(task, Finder) else task.design.actions + task.design.attributes
+        if isinstance(self.task, Finder):
+            return self.task.labels
+        return [label for task in self.task.tasks.values() for label in task.labels]
 
     @property
     def min_score(self) -> float:
         if isinstance(self.task, Finder):
             return self.task.min_score
-        return self.task.detector_task.min_score if self.task.detector_task else MIN_SCORE
+        tasks = self.bundle.manifest.tasks.values()
+        return next((task.min_score for task in tasks if isinstance(task, DetectorTask)), MIN_SCORE)
 
     @property
     def eyes(self) -> Eyes | None:
@@ -77,79 +101,77 @@ class Model:
         return None
 
     @overload
-    def __call__(
-        self,
-        source: Source,
-        *,
-        boxes: Any = ...,
-        color: str = ...,
-        fps: float | None = ...,
-        feature_fps: float | None = ...,
-        min_score: float | None = ...,
-        progress: bool = ...,
-    ) -> Result: ...
+    def __call__(self, source: Source, *, boxes: Any = ..., **options: "Unpack[Options]") -> Result: ...
 
     @overload
     def __call__(
-        self,
-        source: list[Any],
-        *,
-        boxes: Any = ...,
-        color: str = ...,
-        fps: float | None = ...,
-        feature_fps: float | None = ...,
-        min_score: float | None = ...,
-        progress: bool = ...,
+        self, source: list[Any], *, boxes: Any = ..., **options: "Unpack[Options]"
     ) -> list[Result]: ...
 
     def __call__(
-        self,
-        source: Source | list[Any],
-        *,
-        boxes: Any = None,
-        color: str = "rgb",
-        fps: float | None = None,
-        feature_fps: float | None = None,
-        min_score: float | None = None,
-        progress: bool = False,
+        self, source: Source | list[Any], *, boxes: Any = None, **options: "Unpack[Options]"
     ) -> Result | list[Result]:
-        """A localizer takes a video or, if it was trained on features, an .npy file or an array. A model of
-        people takes an image's path, a PIL image, an array of bytes in `color` order, or a video.
+        """A localizer takes a video or, if it was trained on features, an .npy file or an array. The other
+        models take an image's path, a PIL image, an array of bytes in `color` order, or a video.
 
         `boxes`, [[x0, y0, x1, y1], ...], replace the detector; for a list of images, give a list of those.
+        `crops`, 10 or 30, judges an event by that many crops and not by the whole picture.
         `fps` is how many frames are sampled each second, and `feature_fps` how many rows of features make
         one; both default to the bundle's rate. Segments and detected people that score under `min_score`, by
         default the model's own, are left out. `progress` shows a bar if standard error is a terminal.
         """
-        check_search(fps, min_score, feature_fps)
+        (settings := Settings(**options)).check_for(self.bundle.manifest.tasks, boxes)
+        if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 (a long name)
+            raise MediaError(f"{source} is a folder. Name a file, or go through it with model.each.")
         is_list = isinstance(source, list | tuple)
         sources = list(source) if isinstance(source, list | tuple) else [source]
-        if isinstance(self.task, Finder):
-            if boxes is not None or color != "rgb":
-                raise UsageError("boxes and color are for a model of people. Leave them out.")
-            results = [self.task.find(one, fps, feature_fps, min_score, progress) for one in sources]
-        else:
-            if feature_fps is not None:
-                raise UsageError("feature_fps is for .npy features, and this model reads images.")
-            each = _for_each(boxes, len(sources)) if is_list else [boxes]
-            jobs = list(zip(sources, map(given_boxes, each), strict=True))
-            with closing(self.task.each(jobs, Settings(color, min_score, fps, progress))) as outcomes:
-                results = [outcome() for outcome in outcomes]
+        each = _for_each(boxes, len(sources)) if is_list else [boxes]
+        jobs = list(zip(sources, map(given_boxes, each), strict=True))
+        with closing(self.outcomes(jobs, settings)) as outcomes:
+            results = [outcome() for outcome in outcomes]
         for result in results:
-            if result.damage:
-                warnings.warn(f"{result.source}: {result.damage}.", DamagedVideoWarning, stacklevel=2)
+            _warn_of_damage(result)
         return results if is_list else results[0]
+
+    def each(self, paths: PathLike | Sequence[PathLike], **options: "Unpack[Options]") -> Iterator[Result]:
+        """Goes through files and folders by name, and keeps no result. The options are those of a call.
+
+        A file that cannot be read is passed over, with a `SkippedInputWarning`.
+        """
+        (settings := Settings(**options)).check_for(tasks := self.bundle.manifest.tasks)
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        suffixes = suffixes_for(tasks, self.bundle.manifest.reads_features())
+        jobs = [(file, None) for path in given for file in files_in(Path(path).expanduser(), suffixes)]
+        with closing(self.outcomes(jobs, settings)) as outcomes:
+            for outcome in outcomes:
+                try:
+                    result = outcome()
+                except MediaError as error:
+                    warnings.warn(str(error), SkippedInputWarning, stacklevel=2)
+                else:
+                    _warn_of_damage(result)
+                    yield result
+
+    def outcomes(self, jobs: Sequence[Job], settings: Settings) -> Generator[Outcome, None, None]:
+        if isinstance(self.task, Observer):
+            return self.task.each(jobs, settings)
+        options = settings.fps, settings.feature_fps, settings.min_score, settings.progress
+        return (partial(self.task.find, source, *options) for source, _ in jobs)
+
+
+def suffixes_for(tasks: Collection[str], reads_features: bool) -> tuple[str, ...]:
+    """Of the files that a model takes from a folder."""
+    if LOCATE in tasks:
+        return (FEATURES_SUFFIX,) if reads_features else VIDEO_SUFFIXES
+    return IMAGE_SUFFIXES + VIDEO_SUFFIXES
+
+
+def _warn_of_damage(result: Result) -> None:
+    if result.damage:
+        warnings.warn(f"{result.source}: {result.damage}.", DamagedVideoWarning, stacklevel=3)
 
 
 def _for_each(boxes: Any, images: int) -> list[Any]:
     if boxes is not None and not (hasattr(boxes, "__len__") and len(boxes) == images):
         raise UsageError(f"For a list of {images} images, give a list of {images} lists of boxes.")
     return [None] * images if boxes is None else list(boxes)
-
-
-def check_search(fps: float | None, min_score: float | None, feature_fps: float | None = None) -> None:
-    for name, rate, most in (("fps", fps, MAX_FPS), ("feature_fps", feature_fps, MAX_FEATURE_FPS)):
-        if rate is not None and not MIN_FPS <= rate <= most:
-            raise UsageError(f"{name} must be from {MIN_FPS:g} to {most:g}, not {rate}.")
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise UsageError(f"The minimum score must be from 0 to 1, not {min_score}.")

@@ -78,6 +78,11 @@ class LoadedNetwork:
         return first, rest if rest._graphs else None
 
     def __call__(self, *inputs: Buffer) -> Sequence[Buffer]:
+        buffers = self.named(*inputs)
+        return [buffers[name] for name in self._graphs[-1][0].outputs]
+
+    def named(self, *inputs: Buffer) -> dict[str, Buffer]:
+        """The inputs, and the outputs of every graph."""
         buffers, rows = dict(zip(self._graphs[0][0].inputs, inputs, strict=True)), len(inputs[0])
         with timing.stage(self._name):
             for graph, loaded in self._graphs:
@@ -88,4 +93,4 @@ class LoadedNetwork:
                 if rows:
                     loaded.enqueue({name: buffers[name] for name in graph.inputs}, outputs)
                 buffers |= outputs
-        return list(outputs.values())
+        return buffers

@@ -1,40 +1,109 @@
-"""Saves results in the format that a file's suffix names."""
+"""Saves results as they come, in the format that a file's suffix names."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Protocol
 
+from kinelens.defaults import EVENTS, LOCATE, PEOPLE
 from kinelens.errors import MediaError, UsageError
-from kinelens.files import write_atomically
-from kinelens.formats import submission_keys, to_csv, to_json_lines, to_vtt
+from kinelens.files import staged_text
+from kinelens.formats import csv_lines, inert, submission_keys, to_csv, to_json_lines, to_table, to_vtt
+from kinelens.media.folders import is_video
 from kinelens.media.thumbnails import thumbnails_at
-from kinelens.report import people as people_report
 from kinelens.report import to_html
+from kinelens.report.images import ImageReport
 from kinelens.results import Result, Segment
+from kinelens.tasks.events import formats as events_formats
 from kinelens.tasks.people import formats as people_formats
 
 _MOST_THUMBNAILS = 200
 REPORT_SUFFIXES = (".html", ".htm")
-_WRITERS: dict[str, Callable[[Sequence[Result]], str]] = {
-    ".json": to_json_lines,
-    ".jsonl": to_json_lines,
-    ".csv": to_csv,
-    ".vtt": to_vtt,
-    **dict.fromkeys(REPORT_SUFFIXES, lambda results: to_html([_illustrated(result) for result in results])),
-}
+_JSON_SUFFIXES = (".json", ".jsonl")
+_FORMATS = {PEOPLE: people_formats, EVENTS: events_formats}
 
 
-def check_destination(path: Path, sources: Sequence[Path]) -> None:
-    """Finds what would stop `save`, so that callers can refuse before the slow work."""
-    suffix = path.suffix.lower()
-    if suffix not in _WRITERS:
-        raise UsageError(f"Cannot tell the format of {path}. End its name with .json, .csv, .vtt or .html.")
-    if suffix == ".vtt" and len(sources) > 1:
-        raise UsageError(f"A .vtt file holds one video's subtitles, not {len(sources)}. Use .json or .csv.")
+class Writer(Protocol):
+    """Each method gives the text that comes next in the file."""
+
+    def add(self, result: Result) -> str: ...
+
+    def end(self) -> str: ...
+
+
+class AtTheEnd:
+    """For what needs all the results at once."""
+
+    def __init__(self, write: Callable[[Sequence[Result]], str]) -> None:
+        self._write, self._results = write, list[Result]()
+
+    def add(self, result: Result) -> str:
+        self._results.append(result)
+        return ""
+
+    def end(self) -> str:
+        return self._write(self._results)
+
+
+class _JsonLines:
+    def add(self, result: Result) -> str:
+        return to_json_lines([result])
+
+    def end(self) -> str:
+        return ""
+
+
+class _Sheet:
+    """An image task's rows. The header waits for the first one, which tells the labels."""
+
+    def __init__(self, task: str, has_times: bool) -> None:
+        self._formats, self._times = _FORMATS[task], int(has_times)
+        self._header = ["image", *["time"] * self._times, *self._formats.COLUMNS]
+
+    def add(self, result: Result) -> str:
+        rows: list[list[object]] = []
+        for time, seen in result.moments():
+            for cells, scores in self._formats.rows_of(seen):
+                if self._header:
+                    rows, self._header = [[*self._header, *(inert(label) for label, _ in scores)]], []
+                rows.append(
+                    [inert(result.source), *[time] * self._times, *cells, *(score for _, score in scores)]
+                )
+        return csv_lines(rows)
+
+    def end(self) -> str:
+        return csv_lines([self._header] if self._header else [])
+
+
+def table_of(result: Result) -> str:
+    """For a terminal."""
+    return "".join((to_table if task == LOCATE else _FORMATS[task].to_table)(result) for task in result.tasks)
+
+
+def writer_for(path: Path, tasks: Collection[str], sources: Sequence[Path], image: object = None) -> Writer:
+    """Refuses a path that could not be saved to, so call it before the slow work."""
+    writer = _writer(path, tasks, sources, image)
     check_writable(path, sources)
+    return writer
+
+
+def _writer(path: Path, tasks: Collection[str], sources: Sequence[Path], image: object) -> Writer:
+    if (suffix := path.suffix.lower()) in _JSON_SUFFIXES:
+        return _JsonLines()
+    if suffix in REPORT_SUFFIXES:
+        return AtTheEnd(_timelines) if LOCATE in tasks else ImageReport(tasks, image)
+    if suffix == ".csv":
+        task = next(name for name in (LOCATE, *_FORMATS) if name in tasks)
+        return AtTheEnd(to_csv) if task == LOCATE else _Sheet(task, any(map(is_video, sources)))
+    if suffix != ".vtt":
+        raise UsageError(f"Cannot tell the format of {path}. End its name with .json, .csv, .vtt or .html.")
+    if LOCATE not in tasks:
+        raise UsageError("Subtitles are for segments, and this model gives none. Use .json, .csv or .html.")
+    if len(sources) > 1:
+        raise UsageError(f"A .vtt file holds one video's subtitles, not {len(sources)}. Use .json or .csv.")
+    return AtTheEnd(to_vtt)
 
 
 def check_writable(path: Path, sources: Sequence[Path]) -> None:
@@ -51,25 +120,25 @@ def check_submission(path: Path, sources: Sequence[Path], other_outputs: Sequenc
         raise UsageError(f"A submission is JSON: end {path} with .json.")
     if path.resolve() in [other.resolve() for other in other_outputs]:
         raise UsageError(f"{path} is named for two outputs. Give the submission another name.")
-    check_destination(path, sources)
+    check_writable(path, sources)
     submission_keys(sources)
 
 
-def check_destination_for_people(path: Path, sources: Sequence[Path]) -> None:
-    if path.suffix.lower() == ".vtt":
-        raise UsageError("Subtitles are for segments, and this model gives people. Use .json, .csv or .html.")
-    check_destination(path, sources)
+@contextmanager
+def saving(path: Path, writer: Writer) -> Iterator[Callable[[Result], object]]:
+    """Gives the call that adds a result. The file is replaced only if the block ends without an error."""
+    with staged_text(path) as file:
+        yield lambda result: file.write(writer.add(result))
+        file.write(writer.end())
 
 
-def save(results: Sequence[Result], path: Path, image: object = None) -> None:
-    writers, sources = _WRITERS, [Path(result.source) for result in results]
-    if results[0].shows_people:
-        check_destination_for_people(path, sources)
-        report = partial(people_report.to_html, image=image)
-        writers = writers | {".csv": people_formats.to_csv, **dict.fromkeys(REPORT_SUFFIXES, report)}
-    else:
-        check_destination(path, sources)
-    write_atomically(path, writers[path.suffix.lower()](results))
+def save(result: Result, path: Path, image: object = None) -> None:
+    with saving(path, writer_for(path, result.tasks, [Path(result.source)], image)) as add:
+        add(result)
+
+
+def _timelines(results: Sequence[Result]) -> str:
+    return to_html([_illustrated(result) for result in results])
 
 
 def _illustrated(result: Result) -> Result:

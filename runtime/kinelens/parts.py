@@ -4,8 +4,9 @@ from kinelens.backends.base import Backend, Device
 from kinelens.bundle import Bundle, damaged
 from kinelens.defaults import DETECTOR, TASKS
 from kinelens.encoder import part_of
-from kinelens.manifest import DetectorTask, PeopleTask, Task, TrainedTask, encoders_of
+from kinelens.manifest import DetectorTask, EventsTask, PeopleTask, Task, TrainedTask, encoders_of
 from kinelens.network import Part
+from kinelens.tasks.events.networks import events_parts
 from kinelens.tasks.locate.tcn.locator import localizer_parts
 from kinelens.tasks.people.networks import detector_parts, people_parts
 
@@ -15,12 +16,14 @@ def task_of(bundle: Bundle) -> Task:
     for name in (*TASKS, DETECTOR):
         if name in bundle.manifest.tasks:
             return bundle.manifest.tasks[name]
-    raise damaged(bundle.folder, f"it has no {' or '.join(TASKS)} task")
+    raise damaged(bundle.folder, "it has no task")
 
 
 def _parts_of(bundle: Bundle, task: Task, device: Device) -> list[Part]:
     if isinstance(task, PeopleTask):
         return people_parts(bundle, task)
+    if isinstance(task, EventsTask):
+        return events_parts(bundle, task, device)
     if isinstance(task, DetectorTask):
         return detector_parts(bundle, task)
     parts = [part_of(bundle.manifest.encoders[name], device) for name in encoders_of(task)]

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import TextIO
 
 from kinelens.formats import printable
 
@@ -27,7 +28,12 @@ def progress_bar(name: str, *, enabled: bool, unit: str = "s") -> Iterator[Progr
 
 
 def say(message: str) -> None:
-    """Prints a line to standard error, above any bar."""
-    from tqdm import tqdm
+    """Prints a line to standard error."""
+    emit(printable(message) + "\n", sys.stderr)
 
-    tqdm.write(printable(message), file=sys.stderr)
+
+def emit(text: str, file: TextIO) -> None:
+    """Writes at once, above any bar."""
+    bars = sys.modules.get("tqdm")
+    with bars.tqdm.external_write_mode(file) if bars and sys.stderr.isatty() else nullcontext():
+        print(text, end="", file=file, flush=True)

@@ -1,5 +1,6 @@
 """What a model returns."""
 
+import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinelens.defaults import LOCATE
 from kinelens.files import PathLike
 
 
@@ -61,20 +63,41 @@ class Person:
         return {name: getattr(self, name) for name in ("box", "score", "parts", "actions", "attributes")}
 
 
-@dataclass(frozen=True)
-class Frame:
-    """The people on screen at `time`."""
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Seen:
+    """What the image tasks tell of one picture. One that did not run leaves its field empty."""
 
-    time: float
-    people: list[Person]
+    tasks: tuple[str, ...] = (LOCATE,)
+    """Those that ran."""
+    people: list[Person] = field(default_factory=list)
+    events: dict[str, float] = field(default_factory=dict)
+
+    def _filled(self) -> dict[str, Any]:
+        return {task: getattr(self, task) for task in self.tasks if task != LOCATE}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={value!r}' for k, value in self._filled().items())})"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"time": self.time, "people": [person.to_dict() for person in self.people]}
+        return {
+            name: [item.to_dict() for item in value] if isinstance(value, list) else copy.copy(value)
+            for name, value in self._filled().items()
+        }
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
-    """What did not run stays empty: `segments` are locate's, and `people` go under `frames` in a video."""
+class Frame(Seen):
+    """What is on screen at `time`."""
+
+    time: float
+
+    def _filled(self) -> dict[str, Any]:
+        return {"time": self.time, **super()._filled()}
+
+
+@dataclass(frozen=True, repr=False)
+class Result(Seen):
+    """`segments` are locate's. In a video, what the image tasks tell goes under `frames`."""
 
     source: str
     duration: float = 0.0
@@ -85,27 +108,18 @@ class Result:
     timeline: Timeline = field(default=Timeline.unlabelled(1.0, 0), compare=False)
     width: int = 0
     height: int = 0
-    people: list[Person] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)
 
-    @property
-    def shows_people(self) -> bool:
-        return self.width > 0
+    def moments(self) -> list[tuple[float | None, Seen]]:
+        """A video's frames with their times, or an image with none."""
+        return [(frame.time, frame) for frame in self.frames] or [(None, self)]
 
     def _filled(self) -> dict[str, Any]:
-        names = ["duration", "segments"]
-        if self.shows_people:
-            names = ["width", "height", *(["duration", "frames"] if self.frames else ["people"])]
-        return {name: getattr(self, name) for name in ("source", *names, *["damage"] * bool(self.damage))}
-
-    def __repr__(self) -> str:
-        return f"Result({', '.join(f'{name}={value!r}' for name, value in self._filled().items())})"
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            name: [item.to_dict() for item in value] if isinstance(value, list) else value
-            for name, value in self._filled().items()
-        }
+        names = ["source", *["width", "height"] * bool(self.width)]
+        names += ["duration", "segments"] if LOCATE in self.tasks else ["duration"] * bool(self.frames)
+        seen = {"frames": self.frames} if self.frames else super()._filled()
+        damage = {"damage": self.damage} if self.damage else {}
+        return {**{name: getattr(self, name) for name in names}, **seen, **damage}
 
     def save(self, path: PathLike, *, image: object = None) -> None:
         """Writes .json, .csv, .vtt or an .html report, by the file's suffix.
@@ -114,4 +128,9 @@ class Result:
         """
         from kinelens.outputs import save
 
-        save([self], Path(path), image)
+        save(self, Path(path), image)
+
+
+def listed(scores: NDArray[Any], digits: int) -> Any:
+    """As short Python floats."""
+    return scores.astype(np.float64).round(digits).tolist()

@@ -1,28 +1,41 @@
 """What training takes and gives. The work is done in `kinelens_export`, which needs PyTorch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
 from kinelens.backends import check_threads
-from kinelens.defaults import ENCODER, LOCATE, PEOPLE, Arch, InputKind, Parts, Tuning
+from kinelens.defaults import (
+    ENCODER,
+    EVENTS,
+    LOCATE,
+    PEOPLE,
+    Arch,
+    Fusion,
+    InputKind,
+    Parts,
+    Scenario,
+    Tuning,
+)
 from kinelens.errors import UsageError
 from kinelens.files import PathLike
-from kinelens.model import check_search
 from kinelens.progress import say
+from kinelens.tasks.settings import Settings
 
 _FOR_VIDEOS = ("encoder", "input_kind", "image_size", "fps", "fine_tune")
 _ONLY_FOR = {
     LOCATE: ("max_delay", "input_kind", "fps", "feature_fps", "label_fps"),
     PEOPLE: ("keypoints", "parts", "part_encoder", "tuning", "rescore"),
+    EVENTS: ("scenario", "fusion", "light", "object_encoder", "scene_encoder"),
 }
+_CHOICES = {"input_kind": InputKind, "parts": Parts, "tuning": Tuning, "scenario": Scenario, "fusion": Fusion}
 _MOST_UPDATES = 10_000_000
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    """The keywords of `kinelens.train`; docs/train.md and docs/train-people.md describe them."""
+    """The keywords of `kinelens.train`; each task's page in docs/ describes its own."""
 
     media: PathLike | None = None
     subset: str | None = None
@@ -40,6 +53,11 @@ class TrainingOptions:
     part_encoder: PathLike | None = None
     tuning: Tuning | None = None
     rescore: bool = False
+    scenario: Scenario | None = None
+    fusion: Fusion | None = None
+    light: bool = False
+    object_encoder: PathLike | None = None
+    scene_encoder: PathLike | None = None
     updates: int | None = None
     seed: int = 0
     device: str = "auto"
@@ -47,11 +65,11 @@ class TrainingOptions:
     progress: bool = False
 
     def __post_init__(self) -> None:
-        check_search(self.fps, None, self.feature_fps)
+        Settings(fps=self.fps, feature_fps=self.feature_fps)
         check_threads(self.threads)
         if self.arch not in get_args(Arch):
             raise UsageError(f"arch must be one of {', '.join(get_args(Arch))}, not {self.arch!r}.")
-        for name, kind in (("input_kind", InputKind), ("parts", Parts), ("tuning", Tuning)):
+        for name, kind in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *get_args(kind)):
                 raise UsageError(f"{name} must be one of {', '.join(get_args(kind))}, not {value!r}.")
         if self.max_delay is not None and not 0 < self.max_delay < math.inf:
@@ -74,8 +92,14 @@ class TrainingOptions:
         is_usual = task == PEOPLE and self.arch == "modern" and self.encoder in (None, ENCODER)
         return self.tuning or ("joint" if self.fine_tune or is_usual else "none")
 
+    @property
+    def events_method(self) -> tuple[Scenario, Fusion]:
+        if self.arch == "paper":
+            return self.scenario or "global-local", self.fusion or "equal"
+        return self.scenario or ("tuned" if self.fine_tune else "frozen"), self.fusion or "learned"
+
     def check_for(self, task: str) -> None:
-        tunes = self.tuning_for(task) != "none"
+        tunes = self.events_method[0] != "frozen" if task == EVENTS else self.tuning_for(task) != "none"
         if self.device not in ("auto", "cpu") and not tunes:
             raise UsageError(
                 f"Only fine-tuning can use the device {self.device!r}. Add --fine-tune, or use 'cpu'."
@@ -90,9 +114,18 @@ class TrainingOptions:
             raise UsageError(f"--keypoints trains detected parts. Leave it out, or --parts {self.parts}.")
         if self.part_encoder and not (self.arch == "paper" and self.keypoints):
             raise UsageError("--part-encoder is for --arch paper with --keypoints. Leave it out.")
-        if task == PEOPLE and self.updates and not (self.keypoints or tunes):
+        if task in (PEOPLE, EVENTS) and self.updates and not (self.keypoints or tunes):
+            uses = "--keypoints and fine-tuning" if task == PEOPLE else "fine-tuning"
+            raise UsageError(f"--updates is for {uses}: the classifier is solved exactly.")
+        if self.fine_tune and not tunes:
+            raise UsageError("--fine-tune contradicts --scenario frozen. Leave one out.")
+        if (
+            task == EVENTS
+            and sum(map(bool, (self.light, self.encoder, self.object_encoder or self.scene_encoder))) > 1
+        ):
             raise UsageError(
-                "--updates is for --keypoints and fine-tuning: the classifier is solved exactly."
+                "--light, --encoder, and --object-encoder with --scene-encoder each choose the streams. "
+                "Use one of these ways."
             )
 
     def refuse_video_options(self) -> None:
@@ -113,4 +146,6 @@ class Training:
     min_score: float
     """The threshold that the model will use by default."""
     validation_map: float | None
-    """A fraction, or None if nothing was held out: over tIoU 0.3 to 0.7 or, for people, cross-validated."""
+    """A fraction, or None if nothing was held out: over tIoU 0.3 to 0.7 or, for images, cross-validated."""
+    skipped: list[str] = field(default_factory=list)
+    """Why each image that could not be read was left out."""

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from kinelens.evaluation.people.labels import LabelledImage, LabelledPerson
-from kinelens.evaluation.people.metrics import average_precision, label_ap, truth_table
+from kinelens.evaluation.people.metrics import truth_table
 from kinelens.evaluation.people.scoring import _detected_aps
+from kinelens.evaluation.ranking import average_precision, label_ap
 from kinelens.results import Person
 
 

@@ -24,12 +24,11 @@ from kinelens_export.find.vocabulary import KIND_OF, VOCABULARY
 from kinelens_export.precision.dynamic_int8 import smooth
 from kinelens_export.precision.variants import VariantMaker
 from kinelens_export.sample_media import sample_pictures
-from kinelens_export.siglip import ImageTrunk, PoolingHead, TextTower
+from kinelens_export.siglip import MERGES, ImageTrunk, PoolingHead, TextTower
+from kinelens_export.transformer import plan_merges
 
 STEPS = 9
 _RATE = 2.0
-# Tokens merged away in each layer of the int8 trunk, out of 196. Merging any earlier costs more accuracy.
-_MERGES = (0, 0, 0, 0, 44, 34, 24, 0, 22, 0, 16, 0)
 
 
 @torch.no_grad()
@@ -76,8 +75,7 @@ def _image_stages(reference: ReferenceModel) -> Sequence[Stage]:
 
     def fast_trunk() -> nn.Module:
         trunk = ImageTrunk(reference.model)
-        for block, merges in zip(trunk.blocks, _MERGES[:: len(_MERGES) // len(trunk.blocks)], strict=True):
-            block.merges = merges  # type: ignore[assignment]
+        plan_merges(trunk, MERGES)
         smooth(trunk, calibration)
         return trunk
 

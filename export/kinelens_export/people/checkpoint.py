@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from kinelens.manifest import Design
 from kinelens_export.checkpoints import load_weights, opening, read_config, save_checkpoint
-from kinelens_export.image_encoders import EncoderSpec, build_encoder
+from kinelens_export.image_encoders import EncoderSpec, build_encoder, map_shapes
 from kinelens_export.people.classifier import Classifier
-from kinelens_export.people.encoders import Encoders, map_shapes, pyramid_channels
+from kinelens_export.people.encoders import Encoders, pyramid_channels
 from kinelens_export.people.poselets import Neck, Poselets
 from kinelens_export.people.pyramid_poselets import PyramidPoselets
 

@@ -6,16 +6,7 @@ from torch import Tensor, nn
 from kinelens.bundle import BundleWriter
 from kinelens.manifest import Graph
 from kinelens_export.checked_export import export_network
-
-
-def signed_root(squares: Tensor) -> Tensor:
-    # Its gradient is finite at zero. A tiny sum would do that too, but the exporter takes it for adding zero.
-    return squares / squares.abs().clamp(min=1e-8).sqrt()
-
-
-def noise(*shape: int) -> Tensor:
-    """For a graph's reference input. Half of it is zeros, as in real maps."""
-    return torch.randn(shape, generator=torch.Generator().manual_seed(0)).relu()
+from kinelens_export.vectors import noise, signed_root
 
 
 def describe_regions(regions: Tensor, presence: Tensor, *, squared: bool) -> Tensor:

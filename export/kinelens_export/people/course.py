@@ -12,17 +12,18 @@ from kinelens.cache import digest
 from kinelens.defaults import ENCODER
 from kinelens.errors import DataError, UsageError
 from kinelens.evaluation.people.dataset import PeopleSet, read_people
-from kinelens.evaluation.people.labels import LabelledImage, label_key
+from kinelens.evaluation.people.labels import LabelledImage
 from kinelens.evaluation.people.metrics import truth_table
 from kinelens.evaluation.readers.listing import quoted, some_of
+from kinelens.evaluation.spelling import label_key
 from kinelens.evaluation.subsets import subsets_to_train_on
 from kinelens.files import fingerprint
 from kinelens.manifest import Design
 from kinelens.training import TrainingOptions
+from kinelens_export.folds import deal
 from kinelens_export.footage import MOST_IMAGES, note_media
 from kinelens_export.image_encoders import load_encoder
 from kinelens_export.people.encoders import Encoders
-from kinelens_export.people.linear import FOLDS
 
 _SHARED_SIZE = 384
 _MOST_LABELS = 1000
@@ -80,10 +81,7 @@ def prepare_course(data: Path, options: TrainingOptions) -> tuple[Course, Encode
 
 
 def _folds(images: list[LabelledImage], contents: dict[Path, str], seed: int) -> Tensor:
-    """Images are dealt out action by action, so that the folds are alike. Copies of one stay together."""
-    actions = {contents[image.path]: sorted(image.people[0].actions or ()) for image in images}
-    dealt = sorted(actions, key=lambda content: (actions[content], digest([seed, content])))
-    fold_of = {content: place % FOLDS for place, content in enumerate(dealt)}
+    fold_of = deal({contents[image.path]: sorted(image.people[0].actions or ()) for image in images}, seed)
     return torch.tensor([fold_of[contents[image.path]] for image in images for _ in image.people])
 
 

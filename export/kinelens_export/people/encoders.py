@@ -1,29 +1,25 @@
 """The encoders of a model of people, exported once into the cache. Training runs what will be deployed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from kinelens.backends.base import Backend
-from kinelens.bundle import Bundle, BundleWriter
+from kinelens.bundle import Bundle
 from kinelens.defaults import PARTS
 from kinelens.encoder import POOLED
 from kinelens.errors import UsageError
-from kinelens.manifest import FORMAT_VERSION, Design, Encoder, Manifest
+from kinelens.manifest import Design
 from kinelens.media.images import Photo
 from kinelens.media.scaling import Picture
 from kinelens.network import LoadedNetwork
 from kinelens.tasks.people.networks import ENCODER, PART_ENCODERS, PYRAMID_ENCODER, encoder_part
 from kinelens.tasks.people.pyramid import CANVAS, STRIDE, patchwork
-from kinelens_export.checked_export import export_network
-from kinelens_export.encoder_export import cached_bundle, exported_encoder
-from kinelens_export.image_encoders import ImageEncoder
+from kinelens_export.encoder_export import Report, exported_encoder, exported_network, for_crops
+from kinelens_export.image_encoders import ImageEncoder, map_shapes
 from kinelens_export.sample_media import sample_pictures
-
-Report = Callable[[str], None]
 
 
 class MapEncoder(nn.Module):
@@ -86,20 +82,6 @@ class Encoders:
         return bundles
 
 
-def map_shapes(encoder: ImageEncoder, height: int, width: int) -> list[tuple[int, ...]]:
-    """Refuses an encoder that gives no maps at this size."""
-    try:
-        with torch.no_grad():
-            return [
-                tuple(m.shape[1:]) for m in encoder.maps(torch.zeros(1, height, width, 3, dtype=torch.uint8))
-            ]
-    except (AttributeError, AssertionError, RuntimeError, TypeError, ValueError, IndexError):
-        raise UsageError(
-            f"{encoder.spec.name} gives no feature maps for {width} x {height} pixels. Choose a "
-            "convolutional encoder, such as resnet18.a1_in1k."
-        ) from None
-
-
 def pyramid_channels(encoder: ImageEncoder) -> int:
     *earlier, _ = map_shapes(encoder, *CANVAS[:2])
     if not earlier or earlier[-1][:2] != (CANVAS[0] // STRIDE, CANVAS[1] // STRIDE):
@@ -109,25 +91,8 @@ def pyramid_channels(encoder: ImageEncoder) -> int:
     return earlier[-1][2]
 
 
-@torch.no_grad()
 def _exported(name: str, module: MapEncoder | PyramidEncoder, report: Report) -> Bundle:
-    spec = module.encoder.spec
-    encoder_id = f"{spec.library}-{module.encoder.identity()}-{'-'.join(module.output_names[1:])}-{spec.size}"
-
-    def write(writer: BundleWriter) -> None:
-        report(f"Exporting {spec.name}")
-        inputs = {"pixels": torch.from_numpy(np.stack(module.examples()))}
-        graph = export_network(writer, name, module, inputs, module.output_names, slice(1))
-        record = Encoder(spec.name, "frames", "crop-bilinear-rgb", {name: graph}, tokenizer=None)
-        writer.finish(Manifest(FORMAT_VERSION, {encoder_id: record}, {}))
-
-    return cached_bundle(encoder_id, write)
-
-
-def for_crops(bundle: Bundle) -> Bundle:
-    """The same encoders, to be fed with views of images and not with scaled frames."""
-    encoders = {n: replace(e, preprocessing="crop-bilinear-rgb") for n, e in bundle.manifest.encoders.items()}
-    return Bundle(bundle.folder, replace(bundle.manifest, encoders=encoders))
+    return exported_network(name, module.encoder, module, module.output_names, module.examples, report)
 
 
 def loaded(bundles: Mapping[str, Bundle], backend: Backend, regions: int = 1) -> dict[str, LoadedNetwork]:

@@ -7,30 +7,26 @@ import torch
 
 from kinelens.baking import Order, finish
 from kinelens.bundle import Bundle, BundleWriter, write_bundle
-from kinelens.defaults import PEOPLE, PEOPLE_FPS
-from kinelens.errors import DataError
+from kinelens.defaults import IMAGE_FPS, PEOPLE
 from kinelens.manifest import Graph, PeopleTask
 from kinelens.tasks.people.networks import ENCODER, PART_ENCODERS, PYRAMID_ENCODER
 from kinelens.tasks.people.pooling import GRID
 from kinelens.tasks.people.pyramid import CANVAS, STRIDE
 from kinelens.variants import FP16
 from kinelens_export.checked_export import export_network
-from kinelens_export.footage import MOST_IMAGES, media_with
+from kinelens_export.footage import images_to_calibrate_on
 from kinelens_export.people.checkpoint import Checkpoint, Networks
-from kinelens_export.people.classifier import noise
 from kinelens_export.quiet import borrowed_torch
+from kinelens_export.vectors import noise
 
 
 def export_people(source: Path, detector: Callable[[], Sequence[Bundle]], order: Order) -> None:
     with borrowed_torch(), torch.no_grad():
         checkpoint = Checkpoint.open(source)
         design, wants_int8 = checkpoint.config.design, "int8" in (order.selection.precisions or ())
-        images = [] if order.calibration else media_with(design.images[:MOST_IMAGES], MOST_IMAGES)
-        if wants_int8 and not (images or order.calibration or checkpoint.config.encoder.library == "siglip"):
-            raise DataError(
-                "int8 is calibrated on real pictures, and the training images are not where this machine "
-                "last saw them. Name some images with --calibrate."
-            )
+        images = images_to_calibrate_on(
+            design.images, order, needed=checkpoint.config.encoder.library != "siglip"
+        )
         detectors = detector()
         precision = "int8" if wants_int8 and order.selection.device != "cuda" else "fp32"
         bundles = checkpoint.encoders.exported(design, precision, order.report)
@@ -44,7 +40,7 @@ def export_people(source: Path, detector: Callable[[], Sequence[Bundle]], order:
                 ids.get(PYRAMID_ENCODER),
                 _graphs(writer, checkpoint.networks),
                 writer.add_arrays("people.npz", checkpoint.networks.arrays()),
-                PEOPLE_FPS,
+                IMAGE_FPS,
                 design,
             )
             finish(writer, {PEOPLE: task}, [*bundles.values(), *detectors], order, [FP16], images)

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kinelens.evaluation.ranking import mean_ap
 from kinelens.tasks.people.scores import rescoring_inputs, scores_of
 from kinelens_export.people.checkpoint import Networks
 from kinelens_export.people.course import Course
-from kinelens_export.people.linear import Fit, calibrate, fit_linear, mean_ap
+from kinelens_export.people.linear import Fit, calibrate, fit_linear
 
 # The whole person, each part, and the context. Parts mostly repeat the whole, so they count for less.
 _WHOLE, _PART, _CONTEXT = 1.0, 0.6, 1.8
@@ -64,7 +65,7 @@ def fit_classifier(
         )
     networks.classifier.linear.weight[:], networks.classifier.linear.bias[:] = weights[:-1].T, weights[-1]
     scores = np.hstack(scores_of(logits.numpy(), replace(design, rescores=False), {}))
-    return mean_ap(torch.from_numpy(scores)[trusted], course.truth[trusted])
+    return mean_ap(scores[trusted.numpy()], course.truth[trusted])
 
 
 def _fit_rescoring(matrix: Tensor, course: Course, own: Tensor, scene: Tensor, trusted: Tensor) -> Tensor:

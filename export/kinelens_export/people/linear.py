@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kinelens.evaluation.people.metrics import label_ap
+from kinelens.evaluation.ranking import mean_ap
+from kinelens_export.folds import FOLDS
 
-FOLDS = 5
 _STRENGTHS = (3.0, 1.0, 0.3)
 _TOLERANCE, _MOST_ITERATIONS, _NEWTON_STEPS = 1e-3, 200, 8
 _USUAL_GAIN = 5.0
@@ -73,12 +72,6 @@ def fit_linear(features: Tensor, truth: Tensor, folds: Tensor, copies: int, *, s
         own = weights[:-1, -labels:] / scale
         fits.append(Fit(torch.vstack([own, weights[-1, -labels:] - mean @ own]), held_out))
     return max(fits, key=lambda fit: mean_ap(fit.held_out, truth) or 0)
-
-
-def mean_ap(scores: Tensor, truth: Tensor) -> float | None:
-    pairs = zip(scores.T.double().numpy(), truth.T.double().numpy(), strict=True)
-    aps = [label_ap(own, wanted) for own, wanted in pairs if np.nansum(wanted)]
-    return float(np.mean(aps)) if aps else None
 
 
 def cross_entropy(logits: Tensor, truth: Tensor, *, exclusive: bool) -> Tensor:

@@ -11,9 +11,9 @@ from torchvision.ops import roi_align
 from kinelens.backends.base import Step
 from kinelens.tasks.people.boxes import clipped, relative, sizes
 from kinelens.tasks.people.pooling import GRID
-from kinelens_export.people.classifier import signed_root
 from kinelens_export.people.poses import POSES, Examples
 from kinelens_export.training_loop import warm_cosine
+from kinelens_export.vectors import signed_root
 
 _WIDTH, _FILTER = 48, 5
 # This softmax all but picks the best activation, and unlike a maximum it cannot jump between back ends.

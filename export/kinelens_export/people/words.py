@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,16 +9,15 @@ import torch
 from kinelens.backends import reference_backend
 from kinelens.baking import Order, check_distinct, finish
 from kinelens.bundle import Bundle, write_bundle
-from kinelens.defaults import PARTS, PEOPLE, PEOPLE_FPS
-from kinelens.errors import UsageError
+from kinelens.defaults import IMAGE_FPS, PARTS, PEOPLE
 from kinelens.manifest import Design, PeopleTask
 from kinelens.network import Floats
 from kinelens.tasks.locate.phrases import Background, predicted_from, prompt_for, similarities
 from kinelens.tasks.locate.reader import PhraseReader
-from kinelens.text import Tokenizer, plain_words
-from kinelens_export.find.reference import HUB_NAME, ReferenceModel
+from kinelens.text import plain_words
+from kinelens_export.encoder_export import for_crops
+from kinelens_export.names import read_names
 from kinelens_export.people.classifier import Classifier
-from kinelens_export.people.encoders import for_crops
 from kinelens_export.quiet import borrowed_torch
 
 ACTIONS = {
@@ -120,24 +118,14 @@ def bake_people(
         classifier.linear.weight[:] = torch.from_numpy(weights).flatten(1)
         classifier.linear.bias[:] = torch.tensor(biases)
         graphs, arrays = {"people_classifier": classifier.export(writer)}, writer.add_arrays("people.npz", {})
-        task = PeopleTask("wholes-and-parts", encoder, [], None, graphs, arrays, PEOPLE_FPS, design)
+        task = PeopleTask("wholes-and-parts", encoder, [], None, graphs, arrays, IMAGE_FPS, design)
         towers = for_crops(Bundle(source.folder, replace(source.manifest, tasks={})))
         finish(writer, {PEOPLE: task}, [towers, *detector], order)
 
 
 def name_vectors(encoder: str, actions: Sequence[str]) -> Floats | None:
     """What each action's words look for, in logits, if this SigLIP comes with its text tower."""
-    folder = Path(encoder).expanduser()
-    if not ((folder / "spiece.model").is_file() or encoder.lower() in ("siglip", HUB_NAME)):
-        return None
-    reference = ReferenceModel(folder if folder.is_dir() else None)
-    tokenize = Tokenizer(reference.tokenizer_path, reference.text_length)
-    try:
-        ids = np.stack([tokenize(person_prompt(action)) for action in actions])
-    except UsageError:  # labels need not be English
-        return None
-    vectors = torch.cat([reference.read(batch) for batch in torch.from_numpy(ids).split(16)])
-    return np.asarray(reference.model.logit_scale.exp() * vectors)
+    return read_names(encoder, [[person_prompt(action)] for action in actions])
 
 
 def _rival_actions(actions: Sequence[Floats], background: Background) -> Floats:

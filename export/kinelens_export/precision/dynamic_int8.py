@@ -7,7 +7,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from kinelens_export.transformer import Block
+from kinelens_export.transformer import blocks_of
 
 # The share of each channel's range that moves from the activations into the weights.
 _MIGRATION = 0.6
@@ -18,7 +18,7 @@ def smooth(tower: nn.Module, inputs: Iterable[Tensor]) -> None:
 
     This is SmoothQuant (Xiao et al., ICML 2023), with each channel also centred where that is free.
     """
-    blocks = [module for module in tower.modules() if isinstance(module, Block)]
+    blocks = blocks_of(tower)
     ranges = _input_ranges(
         tower, [m for b in blocks for m in (b.qkv, b.attention_out, b.expand, b.contract)], inputs
     )

@@ -5,8 +5,8 @@ import shlex
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -15,30 +15,21 @@ from typing import Any
 from kinelens import api
 from kinelens.backends import Request
 from kinelens.builtin import open_bundle
-from kinelens.defaults import BUILT_IN, PEOPLE
+from kinelens.defaults import BUILT_IN, IMAGE_TASKS, LOCATE
 from kinelens.errors import DamagedVideoWarning, MediaError, UsageError
-from kinelens.files import write_atomically
-from kinelens.formats import printable, to_json_lines, to_submission, to_table
-from kinelens.media.features import FEATURES_SUFFIX
+from kinelens.formats import printable, to_json_lines, to_submission
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in
-from kinelens.model import check_search
-from kinelens.outputs import (
-    REPORT_SUFFIXES,
-    check_destination,
-    check_destination_for_people,
-    check_submission,
-    save,
-)
+from kinelens.model import suffixes_for
+from kinelens.outputs import REPORT_SUFFIXES, AtTheEnd, Writer, check_submission, saving, table_of, writer_for
+from kinelens.progress import emit
 from kinelens.results import Result
-from kinelens.tasks.people import formats as people_formats
-from kinelens.tasks.people.observer import Observer, Settings
+from kinelens.tasks.observer import Outcome
+from kinelens.tasks.settings import Settings, refuse_foreign
 from kinelens.training import TrainingOptions
-
-_Saver = Callable[[Sequence[Result], Path], None]
 
 
 def complain(message: str) -> None:
-    print("kinelens: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    emit("kinelens: " + "\n".join(map(printable, message.split("\n"))) + "\n", sys.stderr)
 
 
 def _find(arguments: Namespace) -> int:
@@ -49,61 +40,51 @@ def _find(arguments: Namespace) -> int:
                 f"{phrase} is a video, not a phrase. The order is VIDEO PHRASE...; "
                 "for several videos, use `kinelens describe` and `kinelens run`."
             )
-    options = {"model": arguments.model, **_search_options(arguments), **engine_options(arguments)}
-    destinations = _destinations(arguments, [arguments.video])
-    return _deliver(
-        [partial(api.find, arguments.video, arguments.phrases, **options)], destinations, arguments.json
+    search = {"fps": arguments.fps, "min_score": arguments.min_score, "progress": True}
+    outcome = partial(
+        api.find,
+        arguments.video,
+        arguments.phrases,
+        model=arguments.model,
+        **search,
+        **engine_options(arguments),
     )
+    return _deliver([outcome], _writers(arguments, [LOCATE], [arguments.video]), arguments.json)
 
 
 def _run(arguments: Namespace) -> int:
-    options = {**_search_options(arguments), "feature_fps": arguments.feature_fps}
-    if arguments.bundle == PEOPLE or PEOPLE in (bundle := open_bundle(arguments.bundle)).manifest.tasks:
-        return _run_people(arguments)
-    if arguments.boxes is not None:
-        raise UsageError("--boxes is for a model of people, and this is a localizer. Leave it out.")
-    suffixes = (FEATURES_SUFFIX,) if bundle.manifest.reads_features() else VIDEO_SUFFIXES
-    videos = [video for given in arguments.inputs for video in files_in(given, suffixes)]
-    destinations = _destinations(arguments, videos)
-    if (submission := arguments.submission) is not None:
-        check_submission(submission, videos, list(destinations))
-        destinations[submission] = lambda results, path: write_atomically(path, to_submission(results))
-    model = api.load(bundle.folder, **engine_options(arguments))
-    return _deliver([partial(model, video, **options) for video in videos], destinations, arguments.json)
-
-
-def _run_people(arguments: Namespace) -> int:
     from kinelens.tasks.people.boxes_file import read_boxes
 
-    for option in ("feature_fps", "submission"):
-        if getattr(arguments, option) is not None:
-            raise UsageError(
-                f"--{option.replace('_', '-')} is for a localizer, not for people. Leave it out."
-            )
-    suffixes = IMAGE_SUFFIXES + (() if arguments.boxes else VIDEO_SUFFIXES)
+    names = ("crops", "fps", "feature_fps", "min_score")
+    settings = Settings(**{name: getattr(arguments, name) for name in names}, progress=True)
+    # A mistake must not cost the minutes that preparing a built-in takes.
+    manifest = None if arguments.bundle in IMAGE_TASKS else open_bundle(arguments.bundle).manifest
+    tasks = list(manifest.tasks) if manifest else [arguments.bundle]
+    settings.check_for(tasks, arguments.boxes)
+    refuse_foreign(vars(arguments), {"submission": [LOCATE]}, tasks)
+    reads_features = manifest is not None and manifest.reads_features()
+    suffixes = IMAGE_SUFFIXES if arguments.boxes else suffixes_for(tasks, reads_features)
     files = [file for given in arguments.inputs for file in files_in(given, suffixes)]
-    paths = output_paths(arguments)
-    for path in paths:
-        check_destination_for_people(path, [*files, *filter(None, [arguments.boxes])])
+    writers = _writers(arguments, tasks, [*files, *filter(None, [arguments.boxes])])
+    if arguments.submission is not None:
+        check_submission(arguments.submission, files, list(writers))
+        writers[arguments.submission] = AtTheEnd(to_submission)
     boxes = read_boxes(arguments.boxes, files) if arguments.boxes else [None] * len(files)
-    # A mistyped name must not cost the minutes that preparing takes.
-    if not any(file.exists() for file in files):
+    if manifest is None and not any(file.exists() for file in files):
         raise MediaError(f"{files[0]} does not exist. Check the path.")
-    observer = api.load(arguments.bundle, **engine_options(arguments)).task
-    assert isinstance(observer, Observer)
-    jobs = list(zip(files, boxes, strict=True))
-    with closing(observer.each(jobs, Settings(**_search_options(arguments)))) as outcomes:
-        return _deliver(outcomes, dict.fromkeys(paths, save), arguments.json)
+    model = api.open_model(arguments.bundle, Request(**engine_options(arguments)), lazy=True)
+    with closing(model.outcomes(list(zip(files, boxes, strict=True)), settings)) as outcomes:
+        return _deliver(outcomes, writers, arguments.json)
 
 
 def _train(arguments: Namespace) -> int:
     names = {field.name for field in fields(TrainingOptions)} - {"progress"}
     options = {name: getattr(arguments, name) for name in names}
-    api.train(arguments.task, arguments.data, arguments.output, progress=True, **options)
+    training = api.train(arguments.task, arguments.data, arguments.output, progress=True, **options)
     _announce_folder(arguments.output)
     folder = f"./{arguments.output}" if str(arguments.output) in BUILT_IN else str(arguments.output)
     print(f"Next: kinelens export {printable(shlex.quote(folder))} -o BUNDLE", file=sys.stderr)
-    return 0
+    return 1 if training.skipped else 0
 
 
 def _evaluate(arguments: Namespace) -> int:
@@ -119,7 +100,7 @@ def _evaluate(arguments: Namespace) -> int:
     elif chosen := [name for name, value in engine.items() if value != getattr(Request, name)]:
         option = "no-build" if chosen[0] == "build" else chosen[0]
         raise UsageError(f"--{option} is for running a bundle, and {model} holds predictions.")
-    names = ("media", "subset", "protocol", "people", "min_score", "label_fps", "feature_fps")
+    names = ("media", "subset", "protocol", "people", "crops", "min_score", "label_fps", "feature_fps")
     options = {name: getattr(arguments, name) for name in names}
     evaluation = evaluate(model, arguments.data, tious=arguments.tiou, progress=True, **options)
     print(
@@ -156,11 +137,6 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
 }
 
 
-def _search_options(arguments: Namespace) -> dict[str, Any]:
-    check_search(arguments.fps, arguments.min_score)
-    return {"fps": arguments.fps, "min_score": arguments.min_score, "progress": True}
-
-
 def engine_options(arguments: Namespace) -> dict[str, Any]:
     return {field.name: getattr(arguments, field.name) for field in fields(Request)}
 
@@ -176,35 +152,30 @@ def output_paths(arguments: Namespace) -> list[Path]:
     return [path for path in (arguments.output, arguments.report) if path is not None]
 
 
-def _destinations(arguments: Namespace, videos: Sequence[Path]) -> dict[Path, _Saver]:
-    paths = output_paths(arguments)
-    for path in paths:
-        check_destination(path, videos)
-    return dict.fromkeys(paths, save)
+def _writers(arguments: Namespace, tasks: Collection[str], sources: Sequence[Path]) -> dict[Path, Writer]:
+    return {path: writer_for(path, tasks, sources) for path in output_paths(arguments)}
 
 
-def _deliver(
-    outcomes: Iterable[Callable[[], Result]], destinations: dict[Path, _Saver], as_json: bool
-) -> int:
-    results, status = [], 0
-    for outcome in outcomes:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DamagedVideoWarning)
+def _deliver(outcomes: Iterable[Outcome], writers: dict[Path, Writer], as_json: bool) -> int:
+    status, savers = 0, list[Callable[[Result], object]]()
+    with ExitStack() as files, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DamagedVideoWarning)
+        for outcome in outcomes:
+            try:
                 result = outcome()
-        except MediaError as error:
-            complain(str(error))
-            status = 1
-            continue
-        table = people_formats.to_table if result.shows_people else to_table
-        print(to_json_lines([result]) if as_json else table(result), end="", flush=True)
-        if result.damage:
-            complain(f"{result.source}: {result.damage}.")
-            status = 1
-        if destinations:
-            results.append(result)
-    for path in destinations if results else ():
-        destinations[path](results, path)
+            except MediaError as error:
+                complain(str(error))
+                status = 1
+                continue
+            emit(to_json_lines([result]) if as_json else table_of(result), sys.stdout)
+            if result.damage:
+                complain(f"{result.source}: {result.damage}.")
+                status = 1
+            # Without any result, an earlier file stays.
+            savers = savers or [files.enter_context(saving(*pair)) for pair in writers.items()]
+            for save in savers:
+                save(result)
+    for path in writers if savers else ():
         print(f"Wrote {printable(str(path))}", file=sys.stderr)
     return status
 

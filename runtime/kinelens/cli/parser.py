@@ -8,24 +8,30 @@ from typing import Any, get_args
 import kinelens
 from kinelens.defaults import (
     BACKENDS,
+    CROPS,
     DETECTOR_NAME,
     DETECTOR_SIZE,
     ENCODER,
     FIND,
+    IMAGE_TASKS,
     INPUT_KIND,
     MIN_SCORE,
+    OBJECT_ENCODER,
     PRECISIONS,
     RUN_PRECISIONS,
+    SCENE_ENCODER,
     TASKS,
     Arch,
+    Fusion,
     InputKind,
     Parts,
+    Scenario,
     Tuning,
 )
 
 _PHRASES_HELP = 'what to look for, in English; quote each phrase, as in "a dog"'
-_BUNDLE_HELP = "people, or a folder made by `kinelens describe` or `export`"
-_TASK_HELP = " or ".join(TASKS)
+_BUNDLE_HELP = f"{', '.join(IMAGE_TASKS)}, or a folder made by `kinelens describe` or `export`"
+_TASK_HELP = ", ".join(TASKS)
 
 
 class _CommandParser(argparse.ArgumentParser):
@@ -49,7 +55,8 @@ class _PrintVersion(argparse.Action):
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kinelens",
-        description="Find when things happen in a video, and what each person does and wears.",
+        description="Find when things happen in a video, what each person does and wears, "
+        "and what occasion a picture shows.",
     )
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(
@@ -69,6 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("bundle", metavar="BUNDLE", help=_BUNDLE_HELP)
     run.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="files or folders")
     _add_boxes(run)
+    _add_crops(run)
     _add_search_options(run, fps="the bundle's", min_score="the bundle's")
     _add_feature_rate(run)
     run.add_argument(
@@ -78,7 +86,10 @@ def build_parser() -> argparse.ArgumentParser:
     describe = command("describe", "make a bundle for a device from words alone")
     describe.add_argument("task", metavar="TASK", choices=TASKS, help=_TASK_HELP)
     describe.add_argument(
-        "phrases", metavar="PHRASE", nargs="*", help=f"{_PHRASES_HELP}; for people, actions"
+        "phrases",
+        metavar="PHRASE",
+        nargs="*",
+        help=f"{_PHRASES_HELP}; for people, actions; for events, occasions",
     )
     describe.add_argument(
         "--attribute",
@@ -94,7 +105,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     export = command("export", "turn a checkpoint into a bundle for a device, or copy a built-in model")
     export.add_argument(
-        "model", metavar="MODEL", help=f"a checkpoint made by `kinelens train`, {FIND}, people, or a bundle"
+        "model",
+        metavar="MODEL",
+        help=f"a checkpoint made by `kinelens train`, a bundle, {FIND} or {' or '.join(IMAGE_TASKS)}",
     )
     _add_bundle_options(export)
 
@@ -123,13 +136,14 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add(
         "--encoder",
         metavar="NAME",
-        help=f"a timm model, siglip, or a folder with either (default: {ENCODER})",
+        help=f"a timm model, siglip, or a folder with either (default: {ENCODER}); "
+        "for events, the only stream",
     )
     add(
         "--image-size",
         type=int,
         metavar="PIXELS",
-        help="default: 160, or for people 384, if the encoder allows",
+        help="default: 160, for people 384, and for events the encoder's own",
     )
     add("--fine-tune", action="store_true", help="train the encoder too")
     add("--device", default="auto", help="for --fine-tune: auto, cpu or cuda")
@@ -152,6 +166,12 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         help="fine-tune on the whole box or on all (default: joint for the default encoder, else none)",
     )
     add("--rescore", action="store_true", help="score actions again, knowing the scene and the other people")
+    add = parser.add_argument_group("events").add_argument
+    add("--light", action="store_true", help="use the object stream alone: five times as fast, less accurate")
+    add("--object-encoder", metavar="NAME", help=f"like --encoder, or none (default: {OBJECT_ENCODER})")
+    add("--scene-encoder", metavar="NAME", help=f"like --encoder, or none (default: {SCENE_ENCODER})")
+    add("--scenario", choices=get_args(Scenario), help="all but the first fine-tune (default: frozen)")
+    add("--fusion", choices=get_args(Fusion), help="learned on held-out folds (the default), or the paper's")
 
 
 def _add_evaluation(parser: argparse.ArgumentParser) -> None:
@@ -161,6 +181,7 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     add("--protocol", choices=["activitynet", "thumos"], help="default: thumos for its own files")
     add("--tiou", type=float, nargs="+", metavar="T", help="average over these, not the protocol's own")
     add("--people", choices=["given", "detected"], help="score only with these boxes (default: with both)")
+    _add_crops(parser)
     add("--min-score", type=float, metavar="SCORE", help="of a segment or a person (default: the bundle's)")
     add("--json", action="store_true", help="print one JSON object, not tables")
     add("-o", "--output", type=Path, metavar="FILE", help="also save the figures as .json or .csv")
@@ -188,6 +209,12 @@ def _add_boxes(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help='the people, in place of the detector: {"photo.jpg": [[x0, y0, x1, y1], ...]}',
+    )
+
+
+def _add_crops(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--crops", type=int, choices=CROPS, help="for events: average this many crops (default: 1, the whole)"
     )
 
 
@@ -316,7 +343,7 @@ def _add_build(parser: argparse.ArgumentParser) -> None:
 def _add_bench(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("bundle", metavar="BUNDLE", help=_BUNDLE_HELP)
-    add("input", metavar="INPUT", type=Path, help="a video, an image for people, or .npy features")
+    add("input", metavar="INPUT", type=Path, help="a video, an image, or .npy features")
     _add_boxes(parser)
     _add_device(parser)
     _add_list(parser, "--backend", ["auto", "all", *BACKENDS], "several are compared")

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kinelens.api import load
-from kinelens.errors import UsageError
+from kinelens.defaults import LOCATE, PEOPLE
 from kinelens.evaluation.figures import Evaluation
+from kinelens.evaluation.occasions.figures import EventsEvaluation
+from kinelens.evaluation.occasions.scoring import evaluate_events
 from kinelens.evaluation.people.figures import PeopleEvaluation
 from kinelens.evaluation.people.scoring import evaluate_people
 from kinelens.evaluation.segments import check_options, evaluate_segments
 from kinelens.files import PathLike
+from kinelens.manifest import EventsTask
 from kinelens.model import Model
-from kinelens.tasks.people.observer import Observer
+from kinelens.parts import task_of
+from kinelens.tasks.observer import Observer
+from kinelens.tasks.settings import Settings, refuse_foreign
 
 _PREDICTION_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
 
@@ -25,31 +30,34 @@ def evaluate(
     protocol: str | None = None,
     tious: Sequence[float] | None = None,
     people: str | None = None,
+    crops: int | None = None,
     min_score: float | None = None,
     label_fps: float | None = None,
     feature_fps: float | None = None,
     progress: bool = False,
-) -> Evaluation | PeopleEvaluation:
+) -> Evaluation | PeopleEvaluation | EventsEvaluation:
     """Scores a loaded model, a bundle or a file of predicted segments against the annotations in `data`.
 
     `subset` is by default what is marked validation, else test, else "all". For segments, `protocol` is
     "activitynet", or "thumos" for THUMOS's files, and `tious` replaces its thresholds. Recall and false
     alarms are counted at `min_score`: by default the model's own, or 0.5 for a predictions file. A model of
-    people is scored with "given" and with "detected" boxes, unless `people` names one of the two.
+    people is scored with "given" and with "detected" boxes, unless `people` names one of the two. `crops` is
+    for events.
     """
     check_options(protocol, tious, min_score)
     if not isinstance(model, Model):
         model = Path(model).expanduser() if is_predictions_file(model) else load(model)
+    tasks = model.bundle.manifest.tasks if isinstance(model, Model) else {LOCATE: None}
+    (
+        settings := Settings(crops=crops, feature_fps=feature_fps, min_score=min_score, progress=progress)
+    ).check_for(tasks)
+    given = {"protocol": protocol, "tiou": tious, "label_fps": label_fps, "people": people}
+    refuse_foreign(given, {**dict.fromkeys(given, (LOCATE,)), "people": (PEOPLE,)}, tasks)
     if isinstance(model, Model) and isinstance(model.task, Observer):
-        others = {"protocol": protocol, "tiou": tious, "label-fps": label_fps, "feature-fps": feature_fps}
-        if given := [name for name, value in others.items() if value is not None]:
-            raise UsageError(f"--{given[0]} is for segments, and this model gives people. Leave it out.")
-        folder = None if media is None else Path(media).expanduser()
-        return evaluate_people(
-            model.task, Path(data).expanduser(), folder, subset, people, min_score, progress
-        )
-    if people is not None:
-        raise UsageError("--people is for a model of people, and these are segments. Leave it out.")
+        where = Path(data).expanduser(), None if media is None else Path(media).expanduser(), subset
+        if isinstance(task := task_of(model.bundle), EventsTask):
+            return evaluate_events(model.task, task, *where, settings)
+        return evaluate_people(model.task, *where, people, settings)
     return evaluate_segments(
         model,
         data,

@@ -1,6 +1,5 @@
 """What is scored: a label that holds for a stretch of one video."""
 
-import unicodedata
 from typing import NamedTuple
 
 from kinelens.results import Result
@@ -16,8 +15,3 @@ class Event(NamedTuple):
 
 def events_of(result: Result, video: str) -> list[Event]:
     return [Event(video, s.label, s.start, s.end, s.score) for s in result.segments]
-
-
-def folded(text: str) -> str:
-    """The same for spellings that differ only in letter case, spacing or how a character is stored."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -8,6 +8,7 @@ from pathlib import Path
 from kinelens.errors import MediaError, UsageError
 from kinelens.evaluation.names import MEDIA_SUFFIXES, NameIndex
 from kinelens.evaluation.readers.listing import Mistake, quoted, some_of
+from kinelens.evaluation.subsets import subset_name
 from kinelens.media.container import open_video
 from kinelens.media.features import Features, holds_features
 from kinelens.media.video import Video
@@ -28,6 +29,18 @@ class Library:
         if in_reach and os.path.isfile(spelled):  # noqa: PTH113
             return [spelled]
         return [self.folder / found for found in self._index.closest(name, prefer_features=prefer_features)]
+
+    def only(self, name: str, subset: str | None = None) -> Path:
+        """Of several files that fit, it is the one in its subset's folder."""
+        files = self.find(name)
+        own = [
+            f
+            for f in files
+            if subset and subset in map(subset_name, f.parent.parts[len(self.folder.parts) :])
+        ]
+        if len(own or files) != 1:
+            raise self.not_one_file(name, files)
+        return (own or files)[0]
 
     def not_one_file(self, name: str, files: list[Path]) -> Mistake:
         """Why a name that fits these files has none of its own."""

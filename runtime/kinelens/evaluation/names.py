@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kinelens.evaluation.events import folded
+from kinelens.evaluation.spelling import folded
 from kinelens.media.features import FEATURES_SUFFIX
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 

@@ -6,18 +6,20 @@ from pathlib import Path
 from kinelens.defaults import MIN_SCORE
 from kinelens.errors import UsageError
 from kinelens.evaluation.dataset import LabelledVideo, read_dataset
-from kinelens.evaluation.events import Event, folded
+from kinelens.evaluation.events import Event
 from kinelens.evaluation.figures import Evaluation
 from kinelens.evaluation.findings import Findings, read_predictions, run_model
 from kinelens.evaluation.proposals import average_recalls
 from kinelens.evaluation.readers.listing import quoted, some_of
 from kinelens.evaluation.scoring import ACTIVITYNET, THUMOS, Judge, Tally, class_scores
 from kinelens.evaluation.sources import find_source
+from kinelens.evaluation.spelling import folded
 from kinelens.evaluation.subsets import ALL, subset_to_score
 from kinelens.files import PathLike
 from kinelens.formats import counted
 from kinelens.media.features import holds_features
-from kinelens.model import Model, check_search
+from kinelens.model import Model
+from kinelens.tasks.settings import Settings
 
 _PROTOCOL_TIOUS = {
     ACTIVITYNET: [percent / 100 for percent in range(50, 100, 5)],
@@ -82,7 +84,7 @@ def check_options(protocol: str | None, tious: Sequence[float] | None, min_score
     if tious is not None and not (0 < len(tious) <= _MOST_TIOUS and all(0 < tiou <= 1 for tiou in tious)):
         raise UsageError(f"Give 1 to {_MOST_TIOUS} tIoUs, each above 0 and at most 1, not {quoted(tious)}.")
     if min_score is not None:
-        check_search(None, min_score)
+        Settings(min_score=min_score)
 
 
 def _subset_to_take(videos: Sequence[LabelledVideo], wanted: str | None) -> str:

@@ -1,8 +1,10 @@
 """One name for each part of a data set."""
 
+import re
+
 from kinelens.errors import UsageError
-from kinelens.evaluation.events import folded
 from kinelens.evaluation.readers.listing import some_of
+from kinelens.evaluation.spelling import folded
 
 ALL = "all"
 USUAL_SUBSETS = ("training", "validation", "test")
@@ -16,6 +18,23 @@ _SPELLINGS = {
 def subset_name(text: str | None) -> str | None:
     name = folded(text or "").rstrip(".")
     return _SPELLINGS.get(name, name) or None
+
+
+def subset_in(file_name: str) -> str | None:
+    """As in "train_labels"."""
+    named = {subset_name(word) for word in re.split(r"[\W_]+", file_name)} & set(USUAL_SUBSETS)
+    return named.pop() if len(named) == 1 else None
+
+
+class ToScore:
+    """Picks among the subsets that images are marked with, and remembers the name."""
+
+    def __init__(self, wanted: str | None) -> None:
+        self._wanted, self.name = wanted, ALL
+
+    def __call__(self, marks: set[str | None]) -> set[str | None]:
+        self.name = subset_to_score(marks, self._wanted, "image")
+        return marks if self.name == ALL else {self.name}
 
 
 def subset_to_score(marks: set[str | None], wanted: str | None, noun: str) -> str:

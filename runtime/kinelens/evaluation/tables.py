@@ -1,12 +1,10 @@
 """An evaluation's figures as text, for the terminal, the report and a spreadsheet."""
 
-import csv
-import io
 from collections.abc import Sequence
 
 from kinelens.evaluation.figures import Evaluation
 from kinelens.evaluation.scoring import ACTIVITYNET, THUMOS, ClassScore, Tally
-from kinelens.formats import Rows, aligned, clock, counted, inert, printable
+from kinelens.formats import Rows, aligned, clock, counted, csv_lines, inert, printable
 
 _PROTOCOL_NAMES = {ACTIVITYNET: "ActivityNet", THUMOS: "THUMOS14"}
 _TALLY_COLUMNS = ("events", "recalled", "false_alarms", "recall", "precision", "false_alarms_per_hour")
@@ -20,13 +18,12 @@ def to_table(evaluation: Evaluation) -> str:
 
 
 def to_csv(evaluation: Evaluation) -> str:
-    text = io.StringIO()
-    writer, tious = csv.writer(text), list(evaluation.maps)
-    writer.writerow(["label", "mean_ap", *(f"ap_{tiou:g}" for tiou in tious), *_TALLY_COLUMNS])
-    for score in evaluation.classes:
-        tally = (getattr(score.tally, column) for column in _TALLY_COLUMNS)
-        writer.writerow([inert(score.label), score.mean_ap, *map(score.aps.get, tious), *tally])
-    return text.getvalue()
+    tious = list(evaluation.maps)
+    rows = (
+        [inert(s.label), s.mean_ap, *map(s.aps.get, tious), *(getattr(s.tally, c) for c in _TALLY_COLUMNS)]
+        for s in evaluation.classes
+    )
+    return csv_lines([["label", "mean_ap", *(f"ap_{tiou:g}" for tiou in tious), *_TALLY_COLUMNS], *rows])
 
 
 def scope(evaluation: Evaluation) -> str:

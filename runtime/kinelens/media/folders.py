@@ -57,6 +57,10 @@ def video_path(source: object) -> Path:
     return Path(source).expanduser()
 
 
+def visible_in(folder: Path) -> list[Path]:
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
 def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """Those in a folder and its subfolders, by name, without hidden ones.
 

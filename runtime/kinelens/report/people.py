@@ -1,83 +1,24 @@
-"""The page for people: each picture with its boxes, parts and labels."""
+"""People on a picture: their boxes, parts and labels."""
 
-import base64
-import io
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path, PurePath
+from collections.abc import Sequence
 
-from PIL import Image
+from kinelens.report.page import COLOURS, text
+from kinelens.report.pictures import Shot
+from kinelens.results import Person
+from kinelens.tasks.people.formats import head_count, likely_actions, likely_attributes
 
-from kinelens.errors import MediaError
-from kinelens.formats import clock
-from kinelens.media.images import UNSAVED, Photo
-from kinelens.media.sampling import sample_frames
-from kinelens.media.scaling import as_displayed
-from kinelens.media.video import Video
-from kinelens.report.page import COLOURS, page, text
-from kinelens.results import Person, Result
-from kinelens.tasks.people.formats import head_count, likely_actions, likely_attributes, moments
-
-_SIDE = 720
-_MOST_PICTURES = 200
+LEGEND = "dashed boxes are the head, torso and legs"
 
 
-def to_html(results: Sequence[Result], image: object = None) -> str:
-    """`image` is the picture of a result that did not come from a file."""
-    total = sum(max(len(result.frames), 1) for result in results)
-    cards = "\n".join(islice((card for result in results for card in _cards(result, image)), _MOST_PICTURES))
-    title = PurePath(results[0].source).name if len(results) == 1 else f"{len(results)} files"
-    shown = f"The first {_MOST_PICTURES} of {total:,} pictures · " if total > _MOST_PICTURES else ""
-    damage = "".join(
-        f'<p class="damage">{text(result.source)} could not be read whole: {text(result.damage)}.</p>'
-        for result in results
-        if result.damage
-    )
-    return page(
-        title,
-        f'<section><h1>{text(title)}</h1><p class="summary">{shown}dashed boxes are the head, torso and legs'
-        f'</p>{damage}<div class="cards people">{cards}</div></section>',
-    )
-
-
-def _cards(result: Result, image: object) -> Iterator[str]:
-    jpegs: dict[float | None, bytes] = {}
-    with suppress(MediaError):  # the file has gone since it was run
-        if result.frames:
-            times = [frame.time for frame in result.frames[:_MOST_PICTURES]]
-            with Video(Path(result.source), threads=0) as video:
-                for shown, sample in zip(times, sample_frames(video, result.timeline.rate), strict=False):
-                    jpegs[shown] = _jpeg(Photo(as_displayed(sample.frame, video.pixel_aspect)))
-        elif image is not None or result.source not in UNSAVED:
-            jpegs[None] = _jpeg(Photo(result.source if image is None else image))
-    for time, people in moments(result):
-        name = (
-            PurePath(result.source).name
-            if time is None
-            else f"{PurePath(result.source).name} at {clock(time)}"
-        )
-        yield _card(result, name, people, jpegs.get(time))
-
-
-def _jpeg(photo: Photo) -> bytes:
-    scale, jpeg = min(1, _SIDE / max(photo.width, photo.height)), io.BytesIO()
-    small = photo.view(photo.box, max(1, round(scale * photo.height)), max(1, round(scale * photo.width)))
-    Image.fromarray(small).save(jpeg, "JPEG", quality=80)
-    return jpeg.getvalue()
-
-
-def _card(result: Result, name: str, people: Sequence[Person], jpeg: bytes | None) -> str:
-    size = f'width="{result.width}" height="{result.height}"'
-    address = f"data:image/jpeg;base64,{base64.b64encode(jpeg or b'').decode()}"
-    picture = f'<image {size} preserveAspectRatio="none" href="{address}"/>' if jpeg else ""
-    unit = max(result.width, result.height) / 26
+def drawn(shot: Shot) -> tuple[str, str, str]:
+    """What goes on the picture, in its caption, and below that."""
+    people, unit = shot.seen.people, max(shot.width, shot.height) / 26
     shapes = "".join(_shapes(number, person, unit) for number, person in enumerate(people, 1))
     entries = "".join(_entry(number, person) for number, person in enumerate(people, 1))
     return (
-        f'<figure><svg viewBox="0 0 {result.width} {result.height}" role="img" aria-label="{text(name)}" '
-        f'font-size="{unit:.1f}">{picture}{shapes}</svg><figcaption title="{text(result.source)}">'
-        f"<b>{text(name)}</b><span>{head_count(people)}</span></figcaption><ol>{entries}</ol></figure>"
+        f'<g font-size="{unit:.1f}">{shapes}</g>',
+        f"<span>{head_count(people)}</span>",
+        f"<ol>{entries}</ol>",
     )
 
 

@@ -14,7 +14,7 @@ from kinelens import machine, ops
 from kinelens.backends import Request
 from kinelens.bundle import Bundle
 from kinelens.choice import choices
-from kinelens.defaults import PEOPLE
+from kinelens.defaults import LOCATE, PEOPLE
 from kinelens.errors import BackendError, UsageError
 from kinelens.media.container import check_video
 from kinelens.media.folders import is_video
@@ -80,10 +80,10 @@ def run_benchmark(
     load: Load,
     report: Callable[[str], None],
 ) -> Benchmark:
-    if PEOPLE in bundle.manifest.tasks and not is_video(source):
-        Photo(source)
-    elif boxes is not None:
+    if boxes is not None and (PEOPLE not in bundle.manifest.tasks or is_video(source)):
         raise UsageError("--boxes is for a model of people, on an image. Leave it out.")
+    if LOCATE not in bundle.manifest.tasks and not is_video(source):
+        Photo(source)
     elif not bundle.manifest.reads_features():
         check_video(source)
     measurements, failures, done = [], [], set()

@@ -28,8 +28,8 @@ from kinelens.media.video import Video
 from kinelens.model import Model
 from kinelens.parts import task_of
 from kinelens.results import Result
+from kinelens.tasks.observer import Observer
 from kinelens.tasks.people.boxes_file import read_boxes
-from kinelens.tasks.people.observer import Observer
 from kinelens.tools.pacing import back_to_back, paced
 from kinelens.viewing import Eyes
 
@@ -123,7 +123,7 @@ def measure(
         else paced(items, workers, load.fps, load.duration)
     )
 
-    model = model if model.labels else model.with_phrases(_ANY_PHRASE)
+    model = model.with_phrases(_ANY_PHRASE) if model.eyes and not model.labels else model
     results: list[Result] = []
     with timing.recording() as stages:
         runs = back_to_back(

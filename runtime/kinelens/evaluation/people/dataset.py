@@ -1,6 +1,6 @@
 """Labelled people, from annotations in any format and the images that they name."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +11,12 @@ from kinelens.errors import DataError, MediaError
 from kinelens.evaluation.library import Library, check_media_folder
 from kinelens.evaluation.names import rightful_names
 from kinelens.evaluation.people.keypoints import read_coco, read_lsp
-from kinelens.evaluation.people.labels import NO_ACTION, LabelledImage, LabelledPerson, label_key
+from kinelens.evaluation.people.labels import NO_ACTION, LabelledImage, LabelledPerson
 from kinelens.evaluation.people.table import read_people_table
 from kinelens.evaluation.people.voc import read_voc
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted, some_of
 from kinelens.evaluation.readers.text import is_json, parse_json, read_text
+from kinelens.evaluation.spelling import label_key, usual_spellings
 from kinelens.media.folders import IMAGE_SUFFIXES, files_in
 from kinelens.media.images import Photo
 from kinelens.tasks.people.boxes import clipped, sizes
@@ -96,12 +97,10 @@ def _entries(files: list[Path], root: Path, problems: Problems) -> list[Labelled
 
 def _unify_labels(people: Sequence[LabelledPerson]) -> None:
     """Gives each action its most common spelling."""
-    counts = Counter(action for person in people for action in sorted(person.actions or ()))
-    keys = {action: label_key(action) for action in counts}
-    spellings = {keys[action]: action for action, _ in reversed(counts.most_common())}
+    spellings = usual_spellings(action for person in people for action in sorted(person.actions or ()))
     for person in people:
         if person.actions:
-            person.actions = frozenset(spellings[keys[a]] for a in person.actions if keys[a] not in NO_ACTION)
+            person.actions = frozenset(spellings[a] for a in person.actions if label_key(a) not in NO_ACTION)
 
 
 def _spread_subsets(entries: Sequence[LabelledImage], problems: Problems) -> None:

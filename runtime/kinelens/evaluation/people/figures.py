@@ -1,16 +1,12 @@
 """What `evaluate` returns for a model of people, and its tables."""
 
-import csv
-import io
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from kinelens.evaluation.summary import ImageEvaluation
 from kinelens.evaluation.tables import percent
-from kinelens.files import PathLike
-from kinelens.formats import Rows, aligned, counted, inert, printable
-from kinelens.report.page import page, table, text
+from kinelens.formats import Rows, counted, csv_lines, inert, printable
 
 _KINDS = ("action", "attribute")
 _MEANINGS = {
@@ -39,17 +35,10 @@ class PartScore:
 
 
 @dataclass(frozen=True)
-class PeopleEvaluation:
-    """Figures are fractions."""
-
-    subset: str
-    images: int
+class PeopleEvaluation(ImageEvaluation):
     people: int
     labels: list[LabelScore] = field(repr=False)
     parts: list[PartScore]
-    failures: list[str]
-    notes: list[str]
-    inputs: list[Path] = field(repr=False)
 
     def maps(self, kind: str = "action") -> dict[str, float]:
         """Over the actions, or each "attribute", that someone in the data has."""
@@ -57,52 +46,30 @@ class PeopleEvaluation:
         return {boxes: fmean(row[boxes] for row in rows) for boxes in (rows[0] if rows else ())}
 
     def to_dict(self) -> dict[str, Any]:
-        content = {name: value for name, value in asdict(self).items() if name != "inputs"}
-        return {**{f"{kind}_map": self.maps(kind) for kind in _KINDS}, **content}
-
-    def to_table(self) -> str:
-        blocks = [[self._scope(), *self._legend()], *map(aligned, self._tables())]
-        return "\n\n".join("\n".join(lines) for lines in blocks) + "\n"
+        return {**{f"{kind}_map": self.maps(kind) for kind in _KINDS}, **super().to_dict()}
 
     def to_csv(self) -> str:
-        content = io.StringIO()
-        writer = csv.writer(content)
-        writer.writerow(["label", "kind", "positives", *(f"ap_{boxes}" for boxes in _MEANINGS), "mean_iou"])
-        writer.writerows(
-            [inert(s.label), s.kind, s.positives, *map(s.aps.get, _MEANINGS), None] for s in self.labels
-        )
-        writer.writerows([s.part, "part", s.positives, s.ap, None, None, s.mean_iou] for s in self.parts)
-        return content.getvalue()
-
-    def to_html(self) -> str:
-        lines = {
-            "summary": [self._scope(), " · ".join(self._legend())],
-            "damage": self.failures,
-            "note": self.notes,
-        }
-        lead = "".join(f'<p class="{kind}">{text(line)}</p>' for kind, own in lines.items() for line in own)
-        lead += "".join(
-            f'<p class="headline"><small>{kind} mAP, {boxes}</small>{percent(value)}%</p>'
-            for kind in _KINDS
-            for boxes, value in self.maps(kind).items()
-        )
-        return page(
-            "Evaluation", f"<section><h1>Evaluation</h1>{lead}{''.join(map(table, self._tables()))}</section>"
+        return csv_lines(
+            [
+                ["label", "kind", "positives", *(f"ap_{boxes}" for boxes in _MEANINGS), "mean_iou"],
+                *(
+                    [inert(s.label), s.kind, s.positives, *map(s.aps.get, _MEANINGS), None]
+                    for s in self.labels
+                ),
+                *([s.part, "part", s.positives, s.ap, None, None, s.mean_iou] for s in self.parts),
+            ]
         )
 
-    def save(self, path: PathLike) -> None:
-        """Writes .json, .csv or an .html report, by the file's suffix."""
-        from kinelens.evaluation.outputs import save
-
-        save(self, Path(path))
-
-    def _scope(self) -> str:
+    def _scope(self) -> list[str]:
         people = "1 person" if self.people == 1 else f"{self.people:,} people"
-        images = counted(self.images, "image")
-        return f"Scored {people} in {images}, subset {printable(self.subset)}, by VOC's AP"
+        return [
+            f"Scored {people} in {counted(self.images, 'image')}, "
+            f"subset {printable(self.subset)}, by VOC's AP",
+            *(f"{boxes}: {_MEANINGS[boxes]}" for score in self.labels[:1] for boxes in score.aps),
+        ]
 
-    def _legend(self) -> list[str]:
-        return [f"{boxes}: {_MEANINGS[boxes]}" for score in self.labels[:1] for boxes in score.aps]
+    def _headlines(self) -> dict[str, str]:
+        return {f"{k} mAP, {boxes}": f"{percent(ap)}%" for k in _KINDS for boxes, ap in self.maps(k).items()}
 
     def _tables(self) -> list[Rows]:
         """Worst first."""

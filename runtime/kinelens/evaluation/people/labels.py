@@ -1,12 +1,10 @@
 """What every reader of people gives."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from kinelens.evaluation.events import folded
 from kinelens.evaluation.readers.listing import LARGEST, Mistake
 from kinelens.tasks.people.boxes import Boxes
 
@@ -40,13 +38,6 @@ class LabelledImage:
     @property
     def boxes(self) -> Boxes:
         return np.array([person.box for person in self.people]).reshape(-1, 4)
-
-
-def label_key(label: str) -> str:
-    """The same for "riding a bike", "Riding_A_Bike" and VOC's "ridingbike"."""
-    words = re.split(r"[\s_-]+", folded(label))
-    # As the last word, "a" is a name: "pose a" is not "pose".
-    return "".join([*(word for word in words[:-1] if word not in ("a", "an", "the")), words[-1]])
 
 
 def check_box(box: Boxes) -> Boxes:

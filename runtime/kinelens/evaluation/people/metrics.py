@@ -1,23 +1,16 @@
-"""PASCAL VOC's average precision, from 2010 on. All figures are fractions."""
+"""The truth about people as a table, and how detections are matched with it."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from kinelens.evaluation.people.labels import LabelledPerson, label_key
+from kinelens.evaluation.people.labels import LabelledPerson
+from kinelens.evaluation.ranking import average_precision
+from kinelens.evaluation.spelling import label_key
 from kinelens.tasks.people.boxes import Boxes, iou
 
 MATCH_IOU = 0.5
-
-
-def average_precision(scores: ArrayLike, right: ArrayLike, positives: int) -> float:
-    """The area under the envelope of precision. Tied scores are taken together, so their order is no help."""
-    order = np.argsort(-np.asarray(scores, np.float64))
-    ranked, hits = np.asarray(scores)[order], np.cumsum(np.asarray(right, bool)[order])
-    ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True)[: len(ranked)])
-    envelope = np.maximum.accumulate((hits[ends] / (ends + 1))[::-1])[::-1]
-    return float(np.diff(hits[ends], prepend=0) @ envelope / positives)
 
 
 def truth_table(people: Sequence[LabelledPerson], actions: Sequence[str], attributes: Sequence[str]) -> Boxes:
@@ -32,12 +25,6 @@ def truth_table(people: Sequence[LabelledPerson], actions: Sequence[str], attrib
         stated = {keys[attribute]: holds for attribute, holds in person.attributes.items()}
         row[len(actions) :] = [stated.get(keys[attribute], np.nan) for attribute in attributes]
     return table
-
-
-def label_ap(scores: Boxes, truth: Boxes) -> float:
-    """Of one label, for people who are known. A NaN score is that of someone who was not found."""
-    ranked = ~np.isnan(truth + scores)
-    return average_precision(scores[ranked], truth[ranked], int(np.nansum(truth)))
 
 
 def owners_of(found: Boxes, people: Boxes) -> tuple[NDArray[np.intp], Boxes]:

@@ -1,34 +1,29 @@
 """Runs a model of people on labelled images, and scores it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from kinelens.defaults import PARTS
-from kinelens.errors import DataError, MediaError, UsageError
+from kinelens.defaults import PARTS, PEOPLE
+from kinelens.errors import DataError, UsageError
 from kinelens.evaluation.people.dataset import PeopleSet, read_people
 from kinelens.evaluation.people.figures import LabelScore, PartScore, PeopleEvaluation
 from kinelens.evaluation.people.keypoints import part_boxes
-from kinelens.evaluation.people.labels import LabelledImage, label_key
-from kinelens.evaluation.people.metrics import (
-    MATCH_IOU,
-    average_precision,
-    detection_ap,
-    label_ap,
-    owners_of,
-    truth_table,
-)
+from kinelens.evaluation.people.labels import LabelledImage
+from kinelens.evaluation.people.metrics import MATCH_IOU, detection_ap, owners_of, truth_table
+from kinelens.evaluation.ranking import average_precision, label_ap
 from kinelens.evaluation.readers.listing import quoted, some_of
-from kinelens.evaluation.subsets import ALL, subset_to_score
-from kinelens.files import fingerprint
-from kinelens.formats import counted
+from kinelens.evaluation.running import notes_on_reuse, results_of
+from kinelens.evaluation.spelling import label_key
+from kinelens.evaluation.subsets import ToScore
 from kinelens.manifest import Design
-from kinelens.progress import progress_bar
 from kinelens.results import Person
+from kinelens.tasks.observer import Observer
 from kinelens.tasks.people.boxes import Boxes, iou
-from kinelens.tasks.people.observer import Observer, Settings, given_boxes
+from kinelens.tasks.people.reader import PeopleReader, given_boxes
+from kinelens.tasks.settings import Settings
 
 _Found = list[list[Person] | None]
 """For each image. None if it could not be read."""
@@ -40,18 +35,14 @@ def evaluate_people(
     media: Path | None,
     subset: str | None,
     people: str | None,
-    min_score: float | None,
-    progress: bool,
+    settings: Settings,
 ) -> PeopleEvaluation:
     if people not in (None, "given", "detected"):
         raise UsageError(f"people must be 'given' or 'detected', not {people!r}.")
-    taken, design, failures = [], observer.design, list[str]()
-
-    def choose(marks: set[str | None]) -> set[str | None]:
-        taken.append(subset_to_score(marks, subset, "image"))
-        return marks if taken[0] == ALL else {taken[0]}
-
-    known = read_people(data, media, choose)
+    reader = observer.tasks[PEOPLE]
+    assert isinstance(reader, PeopleReader)
+    design, failures = reader.design, list[str]()
+    known = read_people(data, media, chosen := ToScore(subset))
     truth = truth_table(known.people, design.actions, design.attributes)
     columns = np.flatnonzero(np.nansum(truth, axis=0))
     has_parts = design.parts != "none" and any(person.joints is not None for person in known.people)
@@ -61,14 +52,14 @@ def evaluate_people(
             f"{data} has nothing that this model tells: it has {some_of(unknown) or 'no labels'}, and the "
             f"model has {some_of(map(quoted, design.actions + design.attributes))}."
         )
-    detects = people == "detected" or (people is None and observer.detector_task and len(columns))
-    if min_score is not None and not detects:
+    detects = people == "detected" or (people is None and reader.detector_task and len(columns))
+    if settings.min_score is not None and not detects:
         raise UsageError("The minimum score is the detector's, and that does not run here. Leave it out.")
 
     aps: dict[str, list[float]] = {}
     parts: list[PartScore] = []
     if people != "detected":
-        found = _run(observer, known.images, None, failures, given=True, progress=progress)
+        found = _run(observer, known.images, replace(settings, min_score=None), failures, given=True)
         rows: list[Person | None] = []
         for image, own in zip(known.images, found, strict=True):
             rows += [None] * len(image.people) if own is None else own
@@ -76,7 +67,7 @@ def evaluate_people(
         aps["given"] = [label_ap(scores[:, column], truth[:, column]) for column in columns]
         parts = list(_part_scores(known, rows)) if has_parts else []
     if detects:
-        found = _run(observer, known.images, min_score, failures, given=False, progress=progress)
+        found = _run(observer, known.images, settings, failures, given=False)
         aps |= _detected_aps(known.images, found, truth, columns.tolist())
     labels = [
         LabelScore(
@@ -88,12 +79,10 @@ def evaluate_people(
         for place, column in enumerate(columns)
     ]
     notes = [f"Annotated labels that the model lacks are left out: {some_of(unknown)}."] * bool(unknown)
-    trained_on = set(design.images)
-    if seen := trained_on and sum(fingerprint(image.path) in trained_on for image in known.images):
-        notes.append(f"{counted(seen, 'image')} also trained the model, so these figures flatter it.")
-    counts = len(known.images), len(known.people)
+    notes += notes_on_reuse([image.path for image in known.images], design.images)
+    failures = list(dict.fromkeys(failures))
     return PeopleEvaluation(
-        taken[0], *counts, labels, parts, list(dict.fromkeys(failures)), notes, known.files
+        chosen.name, len(known.images), failures, notes, known.files, len(known.people), labels, parts
     )
 
 
@@ -112,27 +101,13 @@ def _unknown_labels(known: PeopleSet, design: Design) -> list[str]:
 def _run(
     observer: Observer,
     images: Sequence[LabelledImage],
-    min_score: float | None,
+    settings: Settings,
     failures: list[str],
     *,
     given: bool,
-    progress: bool,
 ) -> _Found:
-    jobs, found = [(image.path, given_boxes(image.boxes if given else None)) for image in images], _Found()
-    with (
-        progress_bar(
-            "given boxes" if given else "detected boxes", enabled=progress, unit="images"
-        ) as advance,
-        closing(observer.each(jobs, Settings(min_score=min_score))) as outcomes,
-    ):
-        for outcome in outcomes:
-            try:
-                found.append(outcome().people)
-            except MediaError as error:
-                found.append(None)
-                failures.append(str(error))
-            advance(len(found), len(jobs))
-    return found
+    jobs = [(image.path, given_boxes(image.boxes if given else None)) for image in images]
+    return [result.people if result else None for result in results_of(observer, jobs, settings, failures)]
 
 
 def _scores(people: Sequence[Person | None], labels: int) -> Boxes:

@@ -8,19 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from kinelens.errors import DataError
-from kinelens.evaluation.events import folded
 from kinelens.evaluation.people.labels import LabelledImage, LabelledPerson, check_box
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted
-from kinelens.evaluation.readers.sheet import Row, check_width, opening_rows, rows_below
+from kinelens.evaluation.readers.sheet import (
+    IMAGE_HEADINGS,
+    SUBSET_HEADINGS,
+    Row,
+    check_width,
+    opening_rows,
+    rows_below,
+)
 from kinelens.evaluation.readers.times import decimal, decimal_marks
+from kinelens.evaluation.spelling import folded, heading_key
 from kinelens.evaluation.subsets import subset_name
 from kinelens.tasks.people.boxes import Boxes
 
 # If two headings fit, the one that is earlier here wins.
 _HEADINGS = {
-    "image": "image imagefile imagepath imagename filename file filepath path photo picture img imageid name",
+    "image": IMAGE_HEADINGS,
     "actions": "action actions activity label labels class category",
-    "subset": "subset split set partition",
+    "subset": SUBSET_HEADINGS,
 }
 _CORNERS = ("x0 y0 x1 y1", "x1 y1 x2 y2", "xmin ymin xmax ymax", "left top right bottom", "box")
 _CORNER_AND_SIZE = ("x y w h", "x y width height", "left top width height")
@@ -118,7 +125,7 @@ def _attribute_columns(layout: _Layout, rows: Sequence[Row], path: Path) -> dict
 
 
 def _key(heading: str) -> str:
-    return re.sub(r"^b?box(?=.)|(px|pixels)$", "", re.sub(r"[\W_]+", "", heading.lower()))
+    return re.sub(r"^b?box(?=.)|(px|pixels)$", "", heading_key(heading))
 
 
 def _layout(text: str, path: Path) -> _Layout:

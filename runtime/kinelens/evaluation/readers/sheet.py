@@ -3,17 +3,61 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from kinelens.errors import DataError
-from kinelens.evaluation.readers.listing import Mistake, quoted
+from kinelens.evaluation.readers.listing import Mistake, Problems, quoted
+from kinelens.evaluation.spelling import heading_key
+from kinelens.media.folders import visible_in
 
+IMAGE_HEADINGS = (
+    "image imagefile imagepath imagename filename file filepath path photo picture img imageid name"
+)
+SUBSET_HEADINGS = "subset split set partition"
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 
 Row = tuple[int, list[str]]
+
+
+class Header(NamedTuple):
+    separator: str
+    line: int
+    """0 if the file has none."""
+    columns: dict[str, int]
+    width: int
+
+
+def tables_in(folder: Path) -> list[Path]:
+    return [file for file in visible_in(folder) if file.suffix.lower() in (".csv", ".tsv") and file.is_file()]
+
+
+def find_header(text: str, path: Path, headings: Mapping[str, str], needed: Sequence[str]) -> Header | None:
+    """The first row with a heading for each `needed` role. Of a role's `headings`, the earlier wins."""
+    openings = opening_rows(text, path).items()
+    for line, separator, cells in sorted((line, s, cells) for s, rows in openings for line, cells in rows):
+        keys = list(map(heading_key, cells))
+        fits = {role: [key for key in names.split() if key in keys] for role, names in headings.items()}
+        if all(fits[role] for role in needed):
+            if repeated := [own[0] for own in fits.values() if own and keys.count(own[0]) > 1]:
+                raise DataError(f"{path} line {line}: two columns are {quoted(repeated[0])}. Rename one.")
+            return Header(
+                separator, line, {r: keys.index(own[0]) for r, own in fits.items() if own}, len(cells)
+            )
+    return None
+
+
+def named_rows(
+    header: Header, text: str, path: Path, problems: Problems
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Where each row is, and its cells by role."""
+    for line, cells in rows_below(header.line, text, header.separator, path):
+        with problems.at(where := f"{path} line {line}"):
+            check_width(cells, header.width, header.separator)
+            yield where, {role: "".join(cells[at : at + 1]) for role, at in header.columns.items()}
 
 
 def opening_rows(text: str, path: Path) -> dict[str, list[Row]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kinelens.errors import DataError
 from kinelens.evaluation.readers.listing import Listing, Mistake, Problems, checked_mark, quoted
-from kinelens.evaluation.readers.sheet import check_width, opening_rows, rows_below
+from kinelens.evaluation.readers.sheet import SUBSET_HEADINGS, check_width, opening_rows, rows_below
 from kinelens.evaluation.readers.times import decimal, decimal_marks, seconds
 from kinelens.evaluation.subsets import USUAL_SUBSETS, subset_name
 
@@ -15,7 +15,7 @@ _HEADINGS = {
     "start": "start begin tstart from onset in",
     "end": "end stop tend to finish offset until out",
     "label": "label labels labelname activity action classname class event category behavior behaviour type",
-    "subset": "subset split set partition",
+    "subset": SUBSET_HEADINGS,
     "score": "score confidence conf probability prob",
 }
 _UNITS = re.compile(r"\b(times?(tamp)?|(in )?(s|secs?|seconds)|(h?h )?m?m ss)\b")

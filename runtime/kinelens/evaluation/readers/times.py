@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
-from kinelens.evaluation.events import folded
 from kinelens.evaluation.readers.listing import Mistake, quoted
+from kinelens.evaluation.spelling import folded
 
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?")
 _GROUPED = re.compile(r"\d{1,3}([.,\s'\u2019])\d{3}(?:\1\d{3})*(?!\1)(?:[.,]\d+)?")

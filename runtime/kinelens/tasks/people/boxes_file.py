@@ -12,7 +12,7 @@ from kinelens.evaluation.readers.listing import quoted, some_of
 from kinelens.evaluation.readers.text import parse_json, read_text
 from kinelens.media.images import Photo
 from kinelens.tasks.people.boxes import Boxes, checked_boxes
-from kinelens.tasks.people.observer import BoxesFor
+from kinelens.tasks.people.reader import BoxesFor
 
 
 def read_boxes(path: Path, images: Sequence[Path]) -> list[BoxesFor]:

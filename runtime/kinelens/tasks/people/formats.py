@@ -1,11 +1,9 @@
 """People as text: lines for a terminal, and rows for a spreadsheet."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 
-from kinelens.formats import clock, counted, inert, printable
-from kinelens.results import Person, Result
+from kinelens.formats import clock, counted, printable
+from kinelens.results import Person, Result, Seen
 
 _LIKELY, _WORTH_A_GUESS = 0.5, 0.2
 
@@ -26,13 +24,6 @@ def _at_least(scores: dict[str, float], least: float) -> dict[str, float]:
     }
 
 
-def moments(result: Result) -> Iterator[tuple[float | None, list[Person]]]:
-    """A video's frames with their times, or an image's people with none."""
-    if not result.frames:
-        yield None, result.people
-    yield from ((frame.time, frame.people) for frame in result.frames)
-
-
 def head_count(people: Sequence[Person]) -> str:
     return counted(1, "person") if len(people) == 1 else f"{len(people) or 'no'} people"
 
@@ -41,8 +32,8 @@ def to_table(result: Result) -> str:
     about = clock(result.duration) if result.frames else head_count(result.people)
     lines = [f"{printable(result.source)} ({result.width} x {result.height}, {about})"]
     digits = len(str(max(result.width, result.height)))
-    for time, people in moments(result):
-        for person in people:
+    for time, seen in result.moments():
+        for person in seen.people:
             box = " ".join(f"{round(side):{digits}}" for side in person.box)
             groups = (likely_actions(person), likely_attributes(person))
             labels = "; ".join(", ".join(f"{k} {score:.2f}" for k, score in g.items()) for g in groups if g)
@@ -53,14 +44,9 @@ def to_table(result: Result) -> str:
     return "\n".join(lines) + "\n"
 
 
-def to_csv(results: Sequence[Result]) -> str:
-    has_times = any(result.frames for result in results)
-    rows = [(r.source, time, person) for r in results for time, people in moments(r) for person in people]
-    labels = [label for _, _, person in rows[:1] for label in (*person.actions, *person.attributes)]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["image", *["time"] * has_times, "x0", "y0", "x1", "y1", "score", *map(inert, labels)])
-    for source, time, person in rows:
-        scores = (person.score, *person.actions.values(), *person.attributes.values())
-        writer.writerow([inert(source), *[time] * has_times, *person.box, *scores])
-    return text.getvalue()
+COLUMNS = ("x0", "y0", "x1", "y1", "score")
+
+
+def rows_of(seen: Seen) -> Iterator[tuple[list[object], list[tuple[str, float]]]]:
+    for person in seen.people:
+        yield [*person.box, person.score], [*person.actions.items(), *person.attributes.items()]

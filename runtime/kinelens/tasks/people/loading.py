@@ -1,40 +1,21 @@
-"""Loads a model of people and its detector when each is first needed."""
+"""Loads a model of people and its detector."""
 
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 from numpy.typing import NDArray
 
 from kinelens.backends.base import Backend, Device
 from kinelens.bundle import Bundle, damaged
 from kinelens.manifest import Design, DetectorTask, PeopleTask
-from kinelens.network import LoadedNetwork, Network, Part
+from kinelens.network import LoadedNetwork, Network
+from kinelens.tasks.loading import load_networks
 from kinelens.tasks.people.detector import Detector
 from kinelens.tasks.people.networks import ENCODER, detector_parts, people_parts
 from kinelens.tasks.people.pooling import PoolingLooker
 from kinelens.tasks.people.pyramid import Poselets
 from kinelens.tasks.people.sight import Looker
 from kinelens.tasks.people.warping import WarpingLooker
-
-_Loaded = TypeVar("_Loaded")
-
-
-class BothWays(Generic[_Loaded]):
-    """One image is quickest with all of a CPU's lanes in each layer, and many with a lane each."""
-
-    def __init__(self, device: Device, load: Callable[[bool], _Loaded]) -> None:
-        self._load, self._differ = load, device.is_host and device.lanes > 1
-        self._loaded: dict[bool, _Loaded] = {}
-        self._lock = threading.Lock()
-
-    def get(self, wide: bool) -> _Loaded:
-        if (wide := wide or not self._differ) not in self._loaded:
-            with self._lock:
-                if wide not in self._loaded:
-                    self._loaded[wide] = self._load(wide)
-        return self._loaded[wide]
 
 
 def make_looker(
@@ -60,7 +41,7 @@ def checked_arrays(bundle: Bundle, task: PeopleTask) -> dict[str, NDArray[Any]]:
 
 
 def load_looker(bundle: Bundle, task: PeopleTask, backend: Backend, precision: str, wide: bool) -> Looker:
-    networks = _networks(bundle, people_parts(bundle, task), backend, precision, wide)
+    networks = load_networks(bundle, people_parts(bundle, task), backend, precision, wide)
     side = bundle.manifest.encoders[task.encoder].input_shape[0]
     return make_looker(backend.device, task.design, side, networks, networks, checked_arrays(bundle, task))
 
@@ -68,16 +49,5 @@ def load_looker(bundle: Bundle, task: PeopleTask, backend: Backend, precision: s
 def load_detector(
     bundle: Bundle, task: DetectorTask, backend: Backend, precision: str, wide: bool
 ) -> Detector:
-    networks = _networks(bundle, detector_parts(bundle, task), backend, precision, wide)
+    networks = load_networks(bundle, detector_parts(bundle, task), backend, precision, wide)
     return Detector(backend.device, bundle.manifest.encoders[task.encoder].input_shape[0], networks)
-
-
-def _networks(
-    bundle: Bundle, parts: Sequence[Part], backend: Backend, precision: str, wide: bool
-) -> dict[str, LoadedNetwork]:
-    return {
-        part.name: LoadedNetwork(
-            bundle, replace(part, wide=part.wide and wide), backend, part.nearest(backend, precision)
-        )
-        for part in parts
-    }

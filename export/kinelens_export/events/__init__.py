@@ -1,0 +1,1 @@
+"""Object-Scene CNNs: training, words and export for the events task."""

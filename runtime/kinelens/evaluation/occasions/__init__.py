@@ -1,0 +1,1 @@
+"""Photos that are labelled with an occasion: reading them, and scoring a model of events."""

@@ -1,0 +1,1 @@
+"""What occasion a picture shows: Object-Scene CNNs."""

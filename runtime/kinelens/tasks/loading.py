@@ -1,0 +1,45 @@
+"""Loads the networks of an image task when they are first needed."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from kinelens.backends.base import Backend, Device
+from kinelens.bundle import Bundle
+from kinelens.network import LoadedNetwork, Part
+
+_Loaded = TypeVar("_Loaded")
+_GPU_BATCH = 16
+
+
+def batch_for(device: Device) -> int:
+    """On a CPU, a picture for each lane is as fast as a batch, and its activations stay in the cache."""
+    return 1 if device.is_host else _GPU_BATCH
+
+
+class BothWays(Generic[_Loaded]):
+    """One image is quickest with all of a CPU's lanes in each layer, and many with a lane each."""
+
+    def __init__(self, device: Device, load: Callable[[bool], _Loaded]) -> None:
+        self._load, self._differ = load, device.is_host and device.lanes > 1
+        self._loaded: dict[bool, _Loaded] = {}
+        self._lock = threading.Lock()
+
+    def get(self, wide: bool) -> _Loaded:
+        if (wide := wide or not self._differ) not in self._loaded:
+            with self._lock:
+                if wide not in self._loaded:
+                    self._loaded[wide] = self._load(wide)
+        return self._loaded[wide]
+
+
+def load_networks(
+    bundle: Bundle, parts: Sequence[Part], backend: Backend, precision: str, wide: bool
+) -> dict[str, LoadedNetwork]:
+    return {
+        part.name: LoadedNetwork(
+            bundle, replace(part, wide=part.wide and wide), backend, part.nearest(backend, precision)
+        )
+        for part in parts
+    }

@@ -1,0 +1,98 @@
+"""The people task, loaded: from photos to the people in them."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from kinelens.backends import Request
+from kinelens.bundle import Bundle
+from kinelens.choice import Choice, choose, for_detector
+from kinelens.defaults import DETECTOR, PARTS
+from kinelens.errors import UsageError
+from kinelens.manifest import DetectorTask, PeopleTask
+from kinelens.media.images import Photo
+from kinelens.network import Floats
+from kinelens.results import Person, listed
+from kinelens.tasks.loading import BothWays
+from kinelens.tasks.people.boxes import Boxes, checked_boxes, clipped
+from kinelens.tasks.people.detector import Detector
+from kinelens.tasks.people.loading import checked_arrays, load_detector, load_looker
+from kinelens.tasks.people.scores import scores_of
+from kinelens.tasks.people.sight import PRESENT, Sight
+from kinelens.tasks.settings import Settings
+
+_DIGITS = 6
+
+BoxesFor = Callable[[Photo], Boxes]
+
+
+def given_boxes(boxes: Any) -> BoxesFor | None:
+    return None if boxes is None else lambda photo: checked_boxes(boxes, photo.width, photo.height)
+
+
+class PeopleReader:
+    def __init__(self, bundle: Bundle, task: PeopleTask, choice: Choice, request: Request) -> None:
+        self.design, self.rate, device = task.design, task.rate, choice.backend.device
+        self.labels = task.design.actions + task.design.attributes
+        self._bundle, self._arrays, self._may_build = bundle, checked_arrays(bundle, task), request.build
+        self._lookers = BothWays(device, partial(load_looker, bundle, task, choice.backend, choice.precision))
+        detector = bundle.manifest.tasks.get(DETECTOR)
+        self.detector_task = detector if isinstance(detector, DetectorTask) else None
+        self._detector_choice = cache(lambda: choose(*for_detector(bundle, request)))
+        self._detectors = BothWays(device, self._load_detector)
+
+    def load(self) -> None:
+        self._lookers.get(wide=True)
+        # A service must learn of a missing engine when it starts. Others may never need the detector.
+        if self.detector_task and not self._may_build:
+            self._detectors.get(wide=True)
+
+    def _load_detector(self, wide: bool) -> Detector:
+        if self.detector_task is None:
+            raise UsageError(
+                f"The bundle {self._bundle.folder} has no detector. Give the people's boxes, or export it "
+                "again with a --detector."
+            )
+        choice = self._detector_choice()
+        return load_detector(self._bundle, self.detector_task, choice.backend, choice.precision, wide)
+
+    def see(self, photo: Photo, given: BoxesFor | None, settings: Settings, wide: bool) -> list[Person]:
+        if given is None:
+            detector = self._detectors.get(wide)
+            assert self.detector_task is not None
+            least = self.detector_task.min_score if settings.min_score is None else settings.min_score
+            boxes, scores = detector.find(photo, least)
+        else:
+            scores = np.ones(len(boxes := given(photo)), np.float32)
+        if not len(boxes):
+            return []
+        sight = self._lookers.get(wide).look(photo, clipped(boxes, np.array(photo.box, np.float64)))
+        return self._described(boxes, scores, sight)
+
+    def tell(self, seen: Sequence[list[Person]], wide: bool) -> Sequence[list[Person]]:
+        return seen
+
+    def _described(self, boxes: Boxes, scores: Floats, sight: Sight) -> list[Person]:
+        design, parts = self.design, slice(1, 1 if self.design.parts == "none" else 4)
+        actions, attributes = scores_of(sight.values, design, self._arrays)
+        columns = (scores, sight.presence[:, parts], actions, attributes)
+        rows = zip(
+            boxes.tolist(),
+            sight.regions[:, parts].round(1).tolist(),
+            *(listed(c, _DIGITS) for c in columns),
+            strict=True,
+        )
+        return [
+            Person(
+                box,
+                score,
+                dict.fromkeys(PARTS)
+                | {name: part for name, part, p in zip(PARTS, found, presence, strict=False) if p >= PRESENT},
+                dict(zip(design.actions, doing, strict=True)),
+                dict(zip(design.attributes, wearing, strict=True)),
+                dict(zip(PARTS, presence, strict=False)),
+            )
+            for box, found, score, presence, doing, wearing in rows
+        ]
