@@ -9,8 +9,9 @@ from tests.find.tiny_siglip import write_tiny_siglip
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+_FIXTURES = ["tests.models", "tests.people.fixtures", "tests.events.fixtures"]
 # The kernels' GPU tests also run where PyAV is missing.
-pytest_plugins = ["tests.models", "tests.people.fixtures"] if importlib.util.find_spec("av") else []
+pytest_plugins = _FIXTURES if importlib.util.find_spec("av") else []
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 import kinelens
+from benchmarks.models import ROOT
 from benchmarks.people import data
-from benchmarks.people.data import COCO, ROOT, SCRATCH, STANFORD, Scene, lspet, stanford, trained
+from benchmarks.people.data import COCO, SCRATCH, STANFORD, Scene, lspet, stanford, trained
 from benchmarks.people.peers import EagerDetr
 from kinelens.defaults import PARTS
 from kinelens.evaluation.people.dataset import read_people

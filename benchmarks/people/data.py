@@ -1,6 +1,5 @@
 """The people, models and composed pictures that the benchmarks share."""
 
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,16 @@ import numpy as np
 from PIL import Image
 from scipy.io import loadmat, savemat
 
-import kinelens
+from benchmarks import models
+from benchmarks.models import DATA
 from kinelens.evaluation.people.dataset import read_people
 from kinelens.evaluation.people.labels import LabelledImage
 from kinelens.media.images import Photo
 from kinelens.media.scaling import Picture
 from kinelens.tasks.people.boxes import Boxes
 
-ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT.parent / "shared" / "data"
 STANFORD, COCO = DATA / "stanford40", DATA / "coco-keypoints"
-SCRATCH = ROOT / "build" / "benchmarks" / "people"
+SCRATCH = models.SCRATCH / "people"
 _LSPET_TRAINING = 800
 _SMALL_PERSON = 100
 
@@ -46,14 +44,7 @@ def lspet(held_out: bool) -> Path:
 
 
 def trained(name: str, data: Path = STANFORD, detector: str | None = "none", **options: Any) -> Path:
-    """The bundle, beside its checkpoint and a file with the seconds that training took."""
-    if not (bundle := SCRATCH / f"{name}.kinelens").exists():
-        SCRATCH.mkdir(parents=True, exist_ok=True)
-        start = time.perf_counter()
-        kinelens.train("people", data, bundle.with_suffix(""), **options)
-        bundle.with_suffix(".seconds").write_text(str(round(time.perf_counter() - start)), "utf-8")
-        kinelens.export(bundle.with_suffix(""), bundle, detector=detector, device="cpu")
-    return bundle
+    return models.trained("people", name, data, detector, **options)
 
 
 def light() -> Path:

@@ -13,8 +13,9 @@ import torch
 from PIL import Image
 
 import kinelens
+from benchmarks.models import ROOT
 from benchmarks.ops.measure import command_seconds, processor_name, seconds_of
-from benchmarks.people.data import COCO, ROOT, SCRATCH, Scene, light, light_with_parts, pasted_small, stanford
+from benchmarks.people.data import COCO, SCRATCH, Scene, light, light_with_parts, pasted_small, stanford
 from benchmarks.people.peers import EagerCrops, EagerDetr, EagerSiglip
 from kinelens.backends import Request
 from kinelens.choice import choose, for_detector

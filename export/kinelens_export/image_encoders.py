@@ -68,13 +68,15 @@ class ImageEncoder(nn.Module):
             return torch.as_tensor(features.mean(dim=(1, 2) if _is_channels_last(self.network) else (2, 3)))
         return torch.as_tensor(self.network.forward_head(features, pre_logits=True))
 
-    def maps(self, pixels: Tensor) -> list[Tensor]:
-        """Channels-last, the deepest last: a timm model's last three stages, or SigLIP's tokens."""
+    def maps(self, pixels: Tensor, count: int = 3) -> list[Tensor]:
+        """Channels-last, the deepest last: a timm model's last `count` stages, or SigLIP's tokens."""
         pictures = self.normalise(pixels)
         if self.spec.library == "siglip":
             tokens = self.network(pixel_values=pictures).last_hidden_state
             return [tokens.unflatten(1, (self.spec.size // self.network.config.patch_size, -1))]
-        stages = self.network.forward_intermediates(pictures, indices=3, norm=True, intermediates_only=True)
+        stages = self.network.forward_intermediates(
+            pictures, indices=count, norm=True, intermediates_only=True
+        )
         return [stage.permute(0, 2, 3, 1) for stage in stages]
 
     def identity(self) -> str:
@@ -86,13 +88,12 @@ class ImageEncoder(nn.Module):
         return SimpleNamespace(vision_model=self.network)
 
 
-def map_shapes(encoder: ImageEncoder, height: int, width: int) -> list[tuple[int, ...]]:
+def map_shapes(encoder: ImageEncoder, height: int, width: int, count: int = 3) -> list[tuple[int, ...]]:
     """Refuses an encoder that gives no maps at this size."""
     try:
         with torch.no_grad():
-            return [
-                tuple(m.shape[1:]) for m in encoder.maps(torch.zeros(1, height, width, 3, dtype=torch.uint8))
-            ]
+            maps = encoder.maps(torch.zeros(1, height, width, 3, dtype=torch.uint8), count)
+        return [tuple(own.shape[1:]) for own in maps]
     except (AttributeError, AssertionError, RuntimeError, TypeError, ValueError, IndexError):
         raise UsageError(
             f"{encoder.spec.name} gives no feature maps for {width} x {height} pixels. Choose a "

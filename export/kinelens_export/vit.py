@@ -20,7 +20,9 @@ class ClassTokenTower(nn.Module):
         super().__init__()
         network: Any = copy.deepcopy(encoder.network)
         prefixes = network.num_prefix_tokens
-        (blank,) = network._pos_embed(torch.zeros(1, network.patch_embed.num_patches, network.embed_dim))
+        (blank,) = network._pos_embed(
+            0 * network.patch_embed(torch.zeros(1, 3, encoder.spec.size, encoder.spec.size))
+        )
         gain, offset = encoder.normalise.gain.flatten(), encoder.normalise.offset.flatten()
         self.patches = Patches(network.patch_embed.proj, blank[prefixes:], gain, offset)
         self.prefix = nn.Parameter(blank[None, :prefixes].clone())

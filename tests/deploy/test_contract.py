@@ -20,6 +20,7 @@ from kinelens.tasks.locate.tcn.stream import Stream
 from kinelens.tools.verify import compare
 from kinelens_export.locate.checkpoint import Checkpoint
 from kinelens_export.locate.networks import pytorch_detector
+from tests.events.fixtures import photo
 from tests.find.scenes import assert_found
 from tests.locate.synthetic import CHANNELS, RATE, timeline
 from tests.people.figures import scene
@@ -141,3 +142,14 @@ def test_people_are_told_the_same_on_every_back_end(options, people, described, 
             assert one.parts == {
                 part: box and pytest.approx(box, abs=0.5) for part, box in other.parts.items()
             }
+
+
+@pytest.mark.parametrize("name", ["frozen", "paper"])
+def test_events_are_told_the_same_on_every_back_end_alone_or_in_batches(options, events_model, name):
+    made, photos = events_model(name), [photo(n % 3, n) // 2 + photo(0, 1) // 2 for n in range(19)]
+    model = kinelens.load(made.bundle, precision="fp32", threads=2, **options)
+    for ours, pixels in zip(model(photos), photos, strict=True):
+        assert ours.events == pytest.approx(made.model(pixels).events, abs=2e-3)
+    assert model(photos[1], crops=30).events == pytest.approx(
+        made.model(photos[1], crops=30).events, abs=2e-3
+    )

@@ -7,7 +7,7 @@ import kinelens
 from kinelens.errors import DataError, UsageError
 from kinelens.evaluation.evaluate import evaluate
 from kinelens.formats import submission_keys, to_submission
-from kinelens.outputs import save
+from kinelens.outputs import saving, writer_for
 from tests.find.colour_bundle import write_colour_bundle
 from tests.find.scenes import film
 
@@ -52,7 +52,9 @@ def test_what_run_writes_scores_as_the_model_does(model, footage, write, name):
     results = model([footage / "a.mp4", footage / "b.mp4"], min_score=0)
     path = write(name, to_submission(results))
     if name != "submission.json":
-        save(results, path)
+        with saving(path, writer_for(path, ["locate"], [])) as add:
+            for result in results:
+                add(result)
     assert evaluate(path, footage).to_dict() == evaluate(model, footage).to_dict()
 
 

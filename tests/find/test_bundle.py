@@ -31,9 +31,9 @@ def test_the_manifest_survives_a_round_trip(colour_bundle):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda m: m.update(format=4), "too new.*Upgrade"),
+        (lambda m: m.update(format=5), "too new.*Upgrade"),
         (lambda m: m.pop("encoders"), "manifest.encoders is missing"),
-        (lambda m: m.update(tasks={}), "no locate or people task"),
+        (lambda m: m.update(tasks={}), "it has no task"),
         (lambda m: m["tasks"]["locate"].update(rate="2"), "locate.rate cannot be '2'"),
         (lambda m: m["tasks"]["locate"].update(rate=0), "rate"),
         (lambda m: m["tasks"]["locate"].update(labels=["one"]), "1 labels"),

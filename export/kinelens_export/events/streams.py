@@ -39,7 +39,6 @@ class Stream:
         device = choose_device(options.device)
         options.report(f"Fine-tuning the {self.role} stream on {device.type}")
         key = digest([course.identity, self.encoder.identity(), options.updates, options.seed])
-        torch.default_generator.manual_seed(options.seed)
         recipe, state = FineTuning(self.encoder, course, device), cache_folder("training") / f"events-{key}"
         recipe.updates = options.updates or recipe.updates
         descend(recipe, options.seed, state, report=options.report, progress=options.progress)
@@ -53,7 +52,7 @@ class Stream:
         options.report(f"Encoding the images for the {self.role} stream")
         photos = encoded(bundle, course.paths, not with_maps, options)
         if with_maps:
-            rows, columns, _ = map_shapes(self.encoder, self.encoder.spec.size, self.encoder.spec.size)[-1]
+            rows, columns, _ = map_shapes(self.encoder, self.encoder.spec.size, self.encoder.spec.size, 1)[-1]
             # The photos are in the order of their hashes, so the first are a random sample.
             sample = list(islice(photos, _CELLS_TO_FIT_ON // (rows * columns)))
             options.report("Fitting the PCA and the Gaussian mixture")

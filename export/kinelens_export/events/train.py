@@ -48,7 +48,7 @@ def prepare_streams(course: Course, options: TrainingOptions) -> tuple[list[Stre
     (scenario, fusion), streams = options.events_method, list[Stream]()
     for role, (source, encoder) in load_streams(options).items():
         if "local" in scenario:
-            map_shapes(encoder, encoder.spec.size, encoder.spec.size)
+            map_shapes(encoder, encoder.spec.size, encoder.spec.size, 1)
         streams.append(stream := Stream(role, encoder))
         if encoder.spec.library == "siglip" and fusion == "learned" and scenario != "local":
             names = read_names(source, list(map(prompts_for, course.labels)))
