@@ -7,13 +7,14 @@ BUILD_IN_PLACE := --no-build-isolation --config-settings=build-dir=build/editabl
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test lint acceptance bench accuracy bench-locate accuracy-locate bench-people accuracy-people bench-backends backend-check install
+.PHONY: bench-events accuracy-events bench-saliency accuracy-saliency saliency-weights
 
 # make demo VIDEO=hall.mp4 FIND="a dog, a person": make passes both on in the environment.
 demo: install
 	@$(PYTHON) examples/demo.py
 
 test: install lint
-	$(PYTHON) -m pytest
+	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n 2 --dist loadgroup
 
 lint: install
 	$(PYTHON) -m ruff check .
@@ -29,17 +30,16 @@ bench: install
 accuracy: install
 	$(PYTHON) -m benchmarks.find.accuracy
 
-bench-locate: install
-	$(PYTHON) -m benchmarks.locate.speed
+bench-locate bench-people bench-events bench-saliency: bench-%: install
+	$(PYTHON) -m benchmarks.$*.speed
 
-accuracy-locate: install
-	$(PYTHON) -m benchmarks.locate.accuracy
+accuracy-locate accuracy-people accuracy-events accuracy-saliency: accuracy-%: install
+	$(PYTHON) -m benchmarks.$*.accuracy
 
-bench-people: install
-	$(PYTHON) -m benchmarks.people.speed
-
-accuracy-people: install
-	$(PYTHON) -m benchmarks.people.accuracy
+# The built-in readout. The encoder is frozen, so its weights are downloaded and not shipped.
+saliency-weights: install
+	$(PYTHON) -m kinelens train saliency ../shared/data/osie --subset first:400 -o build/osie
+	cp build/osie/config.json build/osie/saliency.safetensors export/kinelens_export/saliency/osie/
 
 bench-backends: install
 	$(PYTHON) -m benchmarks.deploy.cpu

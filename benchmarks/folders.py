@@ -1,6 +1,7 @@
 """Folders of photos, and what a user would write to run a network on one."""
 
 import statistics
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +18,7 @@ from benchmarks.models import DATA, SCRATCH
 from benchmarks.ops.measure import seconds_of
 
 BATCH = 16
+_REST_SECONDS = 0.3
 _TWELVE_MEGAPIXELS = (4000, 3000)
 Calls = Mapping[str, Callable[[], object]]
 
@@ -84,7 +86,12 @@ class PlainSessions:
 
 def milliseconds_each(calls: Calls, items: int, turns: int) -> dict[str, float]:
     """The calls take turns, and each gives its median."""
-    times = [[seconds_of(call) for call in calls.values()] for _ in range(turns)]
+
+    def rested(call: Callable[[], object]) -> float:
+        time.sleep(_REST_SECONDS if items > 1 else 0)  # until the last call's threads have stopped spinning
+        return seconds_of(call)
+
+    times = [[rested(call) for call in calls.values()] for _ in range(turns)]
     return {
         name: round(1000 * statistics.median(own) / items, 2)
         for name, own in zip(calls, zip(*times, strict=True), strict=True)

@@ -9,9 +9,17 @@ from tests.find.tiny_siglip import write_tiny_siglip
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-_FIXTURES = ["tests.models", "tests.people.fixtures", "tests.events.fixtures"]
+_FIXTURES = ["tests.models", "tests.people.fixtures", "tests.events.fixtures", "tests.saliency.fixtures"]
 # The kernels' GPU tests also run where PyAV is missing.
 pytest_plugins = _FIXTURES if importlib.util.find_spec("av") else []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Folders that use the same models stay in one process, so that few are made twice."""
+    for item in items:
+        together = item.path.parent.name in ("deploy", "events", "saliency")
+        item.add_marker(pytest.mark.xdist_group("models" if together else "rest"))
 
 
 @pytest.fixture(scope="session", autouse=True)

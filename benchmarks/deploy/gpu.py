@@ -12,7 +12,7 @@ from av.video.frame import VideoFrame
 
 import kinelens
 from benchmarks.deploy import peers
-from benchmarks.deploy.gpu_people import check_people
+from benchmarks.deploy.gpu_images import check_images
 from benchmarks.deploy.random_models import MODELS
 from benchmarks.locate.peers import Eager
 from benchmarks.ops.measure import wall_microseconds
@@ -20,7 +20,7 @@ from kinelens.backends import EXTRAS, Request, is_installed, usable_backends
 from kinelens.backends.cuda.device import CudaDevice
 from kinelens.bundle import Bundle
 from kinelens.choice import choices
-from kinelens.defaults import PEOPLE
+from kinelens.defaults import LOCATE, PEOPLE
 from kinelens.errors import BackendError, BundleError
 from kinelens.network import variant_for
 from kinelens.precision import LOSS_BUDGETS, losses
@@ -130,8 +130,8 @@ def main() -> int:
             print(f"Not run: {name}. {error}")
     for title in arguments.models if backends else ():
         checkpoint, bundle = prepared(title, SCRATCH)
-        if title == PEOPLE:
-            for row in (row for backend in backends for row in check_people(bundle, backend)):
+        if LOCATE not in bundle.manifest.tasks:
+            for row in (row for backend in backends for row in check_images(bundle, backend)):
                 rows.append({"model": title, **row})
                 print(json.dumps(rows[-1]), flush=True)
             continue

@@ -9,12 +9,17 @@ import torch
 
 from kinelens.manifest import Design, Learned
 from kinelens_export.checkpoints import FORMAT_VERSION
+from kinelens_export.events import checkpoint as events_checkpoint
+from kinelens_export.events.encoders import StreamNetwork
+from kinelens_export.events.fisher import FisherShape
+from kinelens_export.events.head import Head, Term
 from kinelens_export.image_encoders import EncoderSpec, ImageEncoder, build_encoder
 from kinelens_export.locate.checkpoint import Checkpoint, Config
 from kinelens_export.locate.networks import build_networks
 from kinelens_export.locate.plan import plan_anchors
 from kinelens_export.people import checkpoint as people_checkpoint
 from kinelens_export.people.encoders import Encoders
+from kinelens_export.saliency import checkpoint as saliency_checkpoint
 from kinelens_export.sample_media import sample_pictures
 
 _RATE, _LABELS = 5.0, ["first", "second", "third"]
@@ -50,6 +55,33 @@ def people(spec: EncoderSpec) -> Callable[[Path], None]:
     return write
 
 
+def events(spec: EncoderSpec) -> Callable[[Path], None]:
+    def write(folder: Path) -> None:
+        encoder = _random_encoder(spec)
+        pooled, maps = StreamNetwork(encoder, with_maps=True)(torch.zeros(1, spec.size, spec.size, 3))
+        shape = FisherShape(maps.shape[3], 64, 256)
+        terms = [Term("object", pooled.shape[1], None), Term("object", shape.length, shape)]
+        config = events_checkpoint.Config(
+            FORMAT_VERSION, "events", "global-local", _LABELS, {"object": spec}, terms, False, []
+        )
+        events_checkpoint.Checkpoint(config, Head(terms, len(_LABELS)), {"object": encoder}).save(folder)
+
+    return write
+
+
+def saliency(spec: EncoderSpec) -> Callable[[Path], None]:
+    def write(folder: Path) -> None:
+        encoder, config = (
+            _random_encoder(spec),
+            saliency_checkpoint.Config(FORMAT_VERSION, "saliency", "modern", spec, []),
+        )
+        saliency_checkpoint.Checkpoint(
+            config, saliency_checkpoint.build_network("modern", encoder), encoder
+        ).save(folder)
+
+    return write
+
+
 def localizer(spec: EncoderSpec) -> Callable[[Path], None]:
     @torch.no_grad()
     def write(folder: Path) -> None:
@@ -70,5 +102,7 @@ MODELS = {
     "ResNet-18": localizer(_timm("resnet18")),
     "SigLIP": localizer(EncoderSpec("siglip", "siglip", "{}", 224, [0.5] * 3, [0.5] * 3)),
     "people": people(_timm("mobilenetv3_large_100", 384)),
+    "events": events(_timm("resnet18", 224)),
+    "saliency": saliency(_timm("mobilenetv3_large_100", 384)),
 }
 """Each writes a checkpoint. A new task joins `make backend-check` by adding its own."""

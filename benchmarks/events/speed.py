@@ -1,6 +1,7 @@
 """`make bench-events`: from a folder of photos to its results, beside two scripts that run the same model."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -82,4 +83,6 @@ def measure(name: str, threads: int) -> dict[str, Any]:
 
 if __name__ == "__main__":
     torch.set_num_threads(cores := os.cpu_count() or 1)
-    record("events-speed", {"threads": cores, **{name: measure(name, cores) for name in _PHOTOS}})
+    record(
+        "events-speed", {"threads": cores, **{name: measure(name, cores) for name in sys.argv[1:] or _PHOTOS}}
+    )

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from kinelens.baking import Order
-from kinelens.builtin import FIND_WEIGHTS, open_bundle, own_weights
-from kinelens.defaults import BUILT_IN, EVENTS, FIND, PEOPLE
+from kinelens.builtin import FIND_WEIGHTS, SALIENCY_WEIGHTS, open_bundle, own_weights
+from kinelens.defaults import BUILT_IN, EVENTS, FIND, PEOPLE, SALIENCY
 from kinelens.errors import KinelensError
 from kinelens.variants import Selection
 
@@ -40,7 +40,18 @@ def _prepare_events(folder: Path) -> None:
     bake_events(open_bundle(FIND), OCCASIONS, Order(folder, Selection(None, None), [], _say))
 
 
-_PREPARE = {FIND: _prepare_find, PEOPLE: _prepare_people, EVENTS: _prepare_events}
+def _prepare_saliency(folder: Path) -> None:
+    from kinelens_export.saliency.shipped import write_built_in
+
+    write_built_in(own_weights(SALIENCY_WEIGHTS), Order(folder, Selection(None, None), [], _say))
+
+
+_PREPARE = {
+    FIND: _prepare_find,
+    PEOPLE: _prepare_people,
+    EVENTS: _prepare_events,
+    SALIENCY: _prepare_saliency,
+}
 
 
 def main() -> int:

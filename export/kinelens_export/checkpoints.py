@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from kinelens.bundle import check_ours, checkpoint_task
-from kinelens.defaults import CHECKPOINT_CONFIG, EVENTS, LOCATE, PARTS, PEOPLE
+from kinelens.defaults import CHECKPOINT_CONFIG, EVENTS, LOCATE, PARTS, PEOPLE, SALIENCY
 from kinelens.errors import BundleError
 from kinelens.files import staged_folder
 from kinelens.manifest import NewerFormatError, parse_record
@@ -22,6 +22,7 @@ _MODULES = {
     LOCATE: ("localizer", "encoder"),
     PEOPLE: ("people", "encoder", "pyramid_encoder", *(f"{part}_encoder" for part in PARTS)),
     EVENTS: ("events", "object_encoder", "scene_encoder"),
+    SALIENCY: ("saliency", "encoder"),
 }
 _Config = TypeVar("_Config")
 

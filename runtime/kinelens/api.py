@@ -11,7 +11,7 @@ from kinelens.baking import Order, bake, copy_bundle
 from kinelens.builtin import missing_for_export, open_bundle
 from kinelens.bundle import Bundle, check_replaceable, checkpoint_task, is_checkpoint
 from kinelens.choice import choose
-from kinelens.defaults import BUILT_IN, EVENTS, FIND, LOCATE, PEOPLE, TASKS
+from kinelens.defaults import BUILT_IN, EVENTS, FIND, LOCATE, PEOPLE, SALIENCY, TASKS
 from kinelens.errors import BackendError, BundleError, UsageError
 from kinelens.files import PathLike
 from kinelens.media.container import check_video
@@ -114,6 +114,8 @@ def describe(
     The other options are those of `export`.
     """
     _check_task(task)
+    if task == SALIENCY:
+        raise UsageError("Saliency has no labels to describe. Use the built-in: kinelens run saliency IMAGE.")
     _refuse_unless_people(
         [task], attribute=attributes or None, detector=detector, detector_size=detector_size
     )
@@ -153,6 +155,8 @@ def train(task: str, data: PathLike, output: PathLike, **options: Any) -> Traini
         from kinelens_export.people.train import train_people as train_task
     elif task == EVENTS:
         from kinelens_export.events.train import train_events as train_task
+    elif task == SALIENCY:
+        from kinelens_export.saliency.train import train_saliency as train_task
     else:
         from kinelens_export.locate.train import train_locate as train_task
 
@@ -200,6 +204,10 @@ def export(
         from kinelens_export.events.export import export_events
 
         export_events(folder, order)
+    elif SALIENCY in tasks:
+        from kinelens_export.saliency.export import export_saliency
+
+        export_saliency(folder, order)
     else:
         from kinelens_export.locate.export import export_locate
 

@@ -10,14 +10,20 @@ from pathlib import Path
 
 from kinelens.bundle import MANIFEST_NAME, Bundle, is_checkpoint
 from kinelens.cache import cache_folder, cache_path, unusable_cache
-from kinelens.defaults import BUILT_IN, EVENTS, FIND, IMAGE_TASKS, PEOPLE
+from kinelens.defaults import BUILT_IN, EVENTS, FIND, IMAGE_TASKS, PEOPLE, SALIENCY
 from kinelens.errors import BundleError, UsageError
 from kinelens.files import STAGING_SUFFIX, PathLike
 
 # Raise this when export's output changes, so that caches are prepared again.
-_RECIPES = {FIND: 2, PEOPLE: 1, EVENTS: 1}
+_RECIPES = {FIND: 2, PEOPLE: 1, EVENTS: 1, SALIENCY: 1}
 FIND_WEIGHTS, DETECTOR_WEIGHTS = "KINELENS_FIND_WEIGHTS", "KINELENS_DETECTOR_WEIGHTS"
-_WEIGHTS = {FIND: [FIND_WEIGHTS], PEOPLE: [FIND_WEIGHTS, DETECTOR_WEIGHTS], EVENTS: [FIND_WEIGHTS]}
+SALIENCY_WEIGHTS = "KINELENS_SALIENCY_WEIGHTS"
+_WEIGHTS = {
+    FIND: [FIND_WEIGHTS],
+    PEOPLE: [FIND_WEIGHTS, DETECTOR_WEIGHTS],
+    EVENTS: [FIND_WEIGHTS],
+    SALIENCY: [SALIENCY_WEIGHTS],
+}
 _EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnxscript", "onnxruntime", "sentencepiece", "skvideo")
 
 
@@ -55,14 +61,14 @@ def _prepared(name: str) -> Path:
 def _prepare(name: str, folder: Path, weights: dict[str, str]) -> None:
     from filelock import FileLock, Timeout
 
-    if missing := missing_for_export(*["timm"] * (name == PEOPLE)):
+    if missing := missing_for_export(*["timm"] * (name != FIND)):
         how = "with --model" if name == FIND else "in place of that name"
         raise BundleError(
             f"The {name} model is not prepared yet, and that needs {missing}. In the kinelens folder, "
             f'run `pip install ".[export]"`. Or run `kinelens export {name} -o {name}.kinelens` on a '
             f"workstation, copy that folder here and pass it {how}."
         )
-    if name != FIND:
+    if name in (PEOPLE, EVENTS):
         _prepared(FIND)
     try:
         lock = FileLock(cache_folder() / "prepare.lock")
@@ -83,9 +89,8 @@ def _prepare(name: str, folder: Path, weights: dict[str, str]) -> None:
 def _run_export(name: str, folder: Path, weights: dict[str, str]) -> None:
     for abandoned in folder.parent.glob(f".kinelens-*{STAGING_SUFFIX}"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    print(
-        f"Preparing the {name} model in {folder}. This happens once and takes a few minutes.", file=sys.stderr
-    )
+    wait = "under a minute" if name == SALIENCY else "a few minutes"
+    print(f"Preparing the {name} model in {folder}. This happens once and takes {wait}.", file=sys.stderr)
     # A subprocess takes PyTorch's memory with it when it ends. Running from the cache keeps a stray
     # torch.py in the user's folder from being imported.
     finished = subprocess.run(

@@ -3,7 +3,7 @@
 from typing import Literal
 
 FIND = "find"
-LOCATE, PEOPLE, EVENTS = TASKS = ("locate", "people", "events")
+LOCATE, PEOPLE, EVENTS, SALIENCY = TASKS = ("locate", "people", "events", "saliency")
 IMAGE_TASKS = TASKS[1:]
 MODEL_OF = {LOCATE: "a localizer", **{task: f"a model of {task}" for task in IMAGE_TASKS}}
 """What messages call a task's model."""
@@ -19,6 +19,8 @@ MIN_FPS, MAX_FPS = 0.01, 30.0
 MAX_FEATURE_FPS = 1000.0
 
 Arch = Literal["modern", "paper"]
+SaliencyArch = Literal["modern", "shallow", "deep"]
+AnyArch = Literal[Arch, SaliencyArch]
 InputKind = Literal["frames", "differences", "frames-and-differences"]
 INPUT_KIND: InputKind = "frames-and-differences"
 CHECKPOINT_CONFIG = "config.json"

@@ -27,25 +27,27 @@ def fingerprint(path: Path) -> str:
     return sha256_of(path)[:16]
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    with staged_text(path) if isinstance(content, str) else _staged_file(path, "wb") as file:
+def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+    """Unless `durable`, it does not wait for the disk, so only a kill is sure to leave it whole."""
+    with staged_text(path) if isinstance(content, str) else _staged_file(path, "wb", durable) as file:
         file.write(content)
 
 
 def staged_text(path: Path) -> AbstractContextManager[IO[Any]]:
     """A file that takes the place of `path` if the block ends without an error."""
-    return _staged_file(path, "w", encoding="utf-8", errors="backslashreplace", newline="")
+    return _staged_file(path, "w", True, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 @contextmanager
-def _staged_file(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+def _staged_file(path: Path, mode: str, durable: bool, **options: Any) -> Iterator[IO[Any]]:
     path = path.resolve()
     staging = _staging_name(path)
     try:
         with staging.open(mode, **options) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, staging)
         staging.replace(path)

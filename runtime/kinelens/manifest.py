@@ -15,9 +15,11 @@ from kinelens.defaults import (
     MAX_FPS,
     MIN_FPS,
     PEOPLE,
+    SALIENCY,
     Arch,
     InputKind,
     Parts,
+    SaliencyArch,
 )
 
 FORMAT_VERSION = 4
@@ -229,14 +231,28 @@ class EventsTask:
         return next(iter(self.streams.values()))
 
 
-Task = PhraseTask | TrainedTask | PeopleTask | DetectorTask | EventsTask
+@dataclass(frozen=True)
+class SaliencyTask:
+    method: Literal["saliency"]
+    encoder: str
+    graphs: dict[str, Graph]  # none if the encoder gives the map itself
+    arch: SaliencyArch
+    rate: float
+    images: list[str]
+
+    def __post_init__(self) -> None:
+        check_rate(self.rate, from_features=False)
+
+
+Task = PhraseTask | TrainedTask | PeopleTask | DetectorTask | EventsTask | SaliencyTask
 _KINDS = {
     LOCATE: (PhraseTask, TrainedTask),
     PEOPLE: (PeopleTask,),
     DETECTOR: (DetectorTask,),
     EVENTS: (EventsTask,),
+    SALIENCY: (SaliencyTask,),
 }
-_FIRST_FORMATS = {LOCATE: 2, PEOPLE: 3, DETECTOR: 3, EVENTS: 4}
+_FIRST_FORMATS = {LOCATE: 2, PEOPLE: 3, DETECTOR: 3, EVENTS: 4, SALIENCY: 4}
 
 
 def encoders_of(task: Task) -> list[str]:

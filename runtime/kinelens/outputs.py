@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from kinelens.defaults import EVENTS, LOCATE, PEOPLE
+from kinelens.defaults import EVENTS, LOCATE, PEOPLE, SALIENCY
 from kinelens.errors import MediaError, UsageError
-from kinelens.files import staged_text
+from kinelens.files import staged_text, write_atomically
 from kinelens.formats import csv_lines, inert, submission_keys, to_csv, to_json_lines, to_table, to_vtt
 from kinelens.media.folders import is_video
 from kinelens.media.thumbnails import thumbnails_at
@@ -18,11 +18,12 @@ from kinelens.report.images import ImageReport
 from kinelens.results import Result, Segment
 from kinelens.tasks.events import formats as events_formats
 from kinelens.tasks.people import formats as people_formats
+from kinelens.tasks.saliency import formats as saliency_formats
 
 _MOST_THUMBNAILS = 200
 REPORT_SUFFIXES = (".html", ".htm")
 _JSON_SUFFIXES = (".json", ".jsonl")
-_FORMATS = {PEOPLE: people_formats, EVENTS: events_formats}
+_FORMATS = {PEOPLE: people_formats, EVENTS: events_formats, SALIENCY: saliency_formats}
 
 
 class Writer(Protocol):
@@ -97,6 +98,8 @@ def _writer(path: Path, tasks: Collection[str], sources: Sequence[Path], image: 
     if suffix == ".csv":
         task = next(name for name in (LOCATE, *_FORMATS) if name in tasks)
         return AtTheEnd(to_csv) if task == LOCATE else _Sheet(task, any(map(is_video, sources)))
+    if suffix == ".png" and SALIENCY in tasks:
+        raise UsageError(f"Maps go into a folder, with --maps DIR. In place of {path}, name a .json or .csv.")
     if suffix != ".vtt":
         raise UsageError(f"Cannot tell the format of {path}. End its name with .json, .csv, .vtt or .html.")
     if LOCATE not in tasks:
@@ -133,6 +136,10 @@ def saving(path: Path, writer: Writer) -> Iterator[Callable[[Result], object]]:
 
 
 def save(result: Result, path: Path, image: object = None) -> None:
+    if result.heat is not None and path.suffix.lower() == ".png":
+        check_writable(path, [Path(result.source)])
+        write_atomically(path, result.heat.to_png())
+        return
     with saving(path, writer_for(path, result.tasks, [Path(result.source)], image)) as add:
         add(result)
 

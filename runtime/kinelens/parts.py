@@ -4,11 +4,20 @@ from kinelens.backends.base import Backend, Device
 from kinelens.bundle import Bundle, damaged
 from kinelens.defaults import DETECTOR, TASKS
 from kinelens.encoder import part_of
-from kinelens.manifest import DetectorTask, EventsTask, PeopleTask, Task, TrainedTask, encoders_of
+from kinelens.manifest import (
+    DetectorTask,
+    EventsTask,
+    PeopleTask,
+    SaliencyTask,
+    Task,
+    TrainedTask,
+    encoders_of,
+)
 from kinelens.network import Part
 from kinelens.tasks.events.networks import events_parts
 from kinelens.tasks.locate.tcn.locator import localizer_parts
 from kinelens.tasks.people.networks import detector_parts, people_parts
+from kinelens.tasks.saliency.networks import saliency_parts
 
 
 def task_of(bundle: Bundle) -> Task:
@@ -24,6 +33,8 @@ def _parts_of(bundle: Bundle, task: Task, device: Device) -> list[Part]:
         return people_parts(bundle, task)
     if isinstance(task, EventsTask):
         return events_parts(bundle, task, device)
+    if isinstance(task, SaliencyTask):
+        return saliency_parts(bundle, task, device)
     if isinstance(task, DetectorTask):
         return detector_parts(bundle, task)
     parts = [part_of(bundle.manifest.encoders[name], device) for name in encoders_of(task)]

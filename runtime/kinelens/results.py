@@ -2,14 +2,16 @@
 
 import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinelens.defaults import LOCATE
+from kinelens.defaults import EVENTS, LOCATE, PEOPLE, SALIENCY
 from kinelens.files import PathLike
+from kinelens.heat import Heat
 
 
 @dataclass(frozen=True)
@@ -71,18 +73,28 @@ class Seen:
     """Those that ran."""
     people: list[Person] = field(default_factory=list)
     events: dict[str, float] = field(default_factory=dict)
+    heat: Heat | None = field(default=None, compare=False)
+
+    @cached_property
+    def saliency(self) -> NDArray[np.float32] | None:
+        """(height, width), from 0 to a peak of 1. It is enlarged when it is first read."""
+        return self.heat.drawn() if self.heat else None
 
     def _filled(self) -> dict[str, Any]:
-        return {task: getattr(self, task) for task in self.tasks if task != LOCATE}
+        values = {PEOPLE: self.people, EVENTS: self.events, SALIENCY: self.heat}
+        return {task: value for task, value in values.items() if task in self.tasks}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={value!r}' for k, value in self._filled().items())})"
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            name: [item.to_dict() for item in value] if isinstance(value, list) else copy.copy(value)
-            for name, value in self._filled().items()
-        }
+        return {name: _plain(value) for name, value in self._filled().items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [item.to_dict() for item in value]
+    return value.file if isinstance(value, Heat) else copy.copy(value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,7 +134,7 @@ class Result(Seen):
         return {**{name: getattr(self, name) for name in names}, **seen, **damage}
 
     def save(self, path: PathLike, *, image: object = None) -> None:
-        """Writes .json, .csv, .vtt or an .html report, by the file's suffix.
+        """Writes .json, .csv, .vtt, an .html report or a saliency map as .png, by the file's suffix.
 
         A report reads the source again. If that was an RGB array or a PIL image, give it as `image`.
         """

@@ -11,10 +11,13 @@ from kinelens.defaults import (
     EVENTS,
     LOCATE,
     PEOPLE,
+    SALIENCY,
+    AnyArch,
     Arch,
     Fusion,
     InputKind,
     Parts,
+    SaliencyArch,
     Scenario,
     Tuning,
 )
@@ -28,6 +31,7 @@ _ONLY_FOR = {
     LOCATE: ("max_delay", "input_kind", "fps", "feature_fps", "label_fps"),
     PEOPLE: ("keypoints", "parts", "part_encoder", "tuning", "rescore"),
     EVENTS: ("scenario", "fusion", "light", "object_encoder", "scene_encoder"),
+    SALIENCY: ("sigma",),
 }
 _CHOICES = {"input_kind": InputKind, "parts": Parts, "tuning": Tuning, "scenario": Scenario, "fusion": Fusion}
 _MOST_UPDATES = 10_000_000
@@ -39,7 +43,7 @@ class TrainingOptions:
 
     media: PathLike | None = None
     subset: str | None = None
-    arch: Arch = "modern"
+    arch: AnyArch = "modern"
     max_delay: float | None = None
     encoder: PathLike | None = None
     input_kind: InputKind | None = None
@@ -58,6 +62,7 @@ class TrainingOptions:
     light: bool = False
     object_encoder: PathLike | None = None
     scene_encoder: PathLike | None = None
+    sigma: float | None = None
     updates: int | None = None
     seed: int = 0
     device: str = "auto"
@@ -67,8 +72,8 @@ class TrainingOptions:
     def __post_init__(self) -> None:
         Settings(fps=self.fps, feature_fps=self.feature_fps)
         check_threads(self.threads)
-        if self.arch not in get_args(Arch):
-            raise UsageError(f"arch must be one of {', '.join(get_args(Arch))}, not {self.arch!r}.")
+        if self.arch not in get_args(AnyArch):
+            raise UsageError(f"arch must be one of {', '.join(get_args(AnyArch))}, not {self.arch!r}.")
         for name, kind in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *get_args(kind)):
                 raise UsageError(f"{name} must be one of {', '.join(get_args(kind))}, not {value!r}.")
@@ -100,7 +105,11 @@ class TrainingOptions:
 
     def check_for(self, task: str) -> None:
         tunes = self.events_method[0] != "frozen" if task == EVENTS else self.tuning_for(task) != "none"
-        if self.device not in ("auto", "cpu") and not tunes:
+        if self.arch not in (known := get_args(SaliencyArch if task == SALIENCY else Arch)):
+            raise UsageError(f"For {task}, arch must be one of {', '.join(known)}, not {self.arch!r}.")
+        if task == SALIENCY:
+            self._check_for_saliency()
+        elif self.device not in ("auto", "cpu") and not tunes:
             raise UsageError(
                 f"Only fine-tuning can use the device {self.device!r}. Add --fine-tune, or use 'cpu'."
             )
@@ -127,6 +136,20 @@ class TrainingOptions:
                 "--light, --encoder, and --object-encoder with --scene-encoder each choose the streams. "
                 "Use one of these ways."
             )
+
+    def _check_for_saliency(self) -> None:
+        unused: dict[str, object] = {
+            "fine-tune": self.fine_tune,
+            "device": self.arch == "modern" and self.device not in ("auto", "cpu"),
+            "image-size": self.arch != "modern" and self.image_size,
+            "encoder": self.arch == "shallow" and self.encoder,
+        }
+        if given := [name for name, value in unused.items() if value]:
+            raise UsageError(f"--{given[0]} is not for the {self.arch} network of saliency. Leave it out.")
+
+    @property
+    def temporal_arch(self) -> Arch:
+        return "paper" if self.arch == "paper" else "modern"
 
     def refuse_video_options(self) -> None:
         for name in _FOR_VIDEOS:

@@ -1,5 +1,6 @@
 """`make backend-check` must be ready on the day that a GPU is, so its own code runs here."""
 
+import importlib
 import json
 import sys
 
@@ -11,7 +12,6 @@ from kinelens.bundle import Bundle
 from kinelens.media.video import Video
 from kinelens.precision import losses
 from kinelens_export.image_encoders import EncoderSpec, load_encoder
-from kinelens_export.people.checkpoint import Checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +44,19 @@ def test_on_a_stand_in_the_scripts_agree_and_are_timed(tiny, stand_in_gpu, new_c
     assert set(gpu.speed(model, rivals)["1080p"]["times faster"]) == set(gpu.TARGETS)
 
 
-def test_on_a_stand_in_people_pass(people, stand_in_gpu, small_encoder, tmp_path):
-    rows = list(gpu.check_people(Bundle.open(people("shared").bundle), "tensorrt"))
-    assert len(rows) == 3 and all(row["passed"] for row in rows), rows
-    random_models.people(load_encoder(str(small_encoder), 64).spec)(tmp_path / "random")
-    assert Checkpoint.open(tmp_path / "random").networks.poselets is not None
+def test_on_a_stand_in_the_image_tasks_pass(people, events_model, saliency_model, stand_in_gpu):
+    for made in (people("shared"), events_model("frozen"), saliency_model("modern")):
+        rows = list(gpu.check_images(Bundle.open(made.bundle), "tensorrt"))
+        assert len(rows) == 3 and all(row["passed"] for row in rows), rows
+
+
+@pytest.mark.parametrize("task", ["people", "events", "saliency"])
+def test_each_random_model_is_a_whole_checkpoint(small_encoder, tmp_path, task):
+    getattr(random_models, task)(load_encoder(str(small_encoder), 64).spec)(tmp_path / "random")
+    opened = importlib.import_module(f"kinelens_export.{task}.checkpoint").Checkpoint.open(
+        tmp_path / "random"
+    )
+    assert opened.config.task == task
 
 
 def test_without_a_gpu_it_names_every_back_end_and_fails(monkeypatch, capsys):

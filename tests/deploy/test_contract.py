@@ -24,6 +24,7 @@ from tests.events.fixtures import photo
 from tests.find.scenes import assert_found
 from tests.locate.synthetic import CHANNELS, RATE, timeline
 from tests.people.figures import scene
+from tests.saliency.fixtures import spotted
 
 
 @pytest.fixture
@@ -153,3 +154,12 @@ def test_events_are_told_the_same_on_every_back_end_alone_or_in_batches(options,
     assert model(photos[1], crops=30).events == pytest.approx(
         made.model(photos[1], crops=30).events, abs=2e-3
     )
+
+
+@pytest.mark.parametrize("arch", ["modern", "shallow", "deep"])
+def test_saliency_is_the_same_on_every_back_end(options, saliency_model, arch):
+    made, pictures = saliency_model(arch), [spotted(seed, 30 + seed, 40)[0] for seed in range(3)]
+    for ours, pixels in zip(
+        kinelens.load(made.bundle, precision="fp32", **options)(pictures), pictures, strict=True
+    ):
+        np.testing.assert_allclose(ours.saliency, made.model(pixels).saliency, atol=0.02)

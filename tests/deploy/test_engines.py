@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("tensorrt_rtx")
 PARSED_BY_TENSORRT_10_3 = {
     *("Add", "Sub", "Mul", "Div", "Log", "Clip", "Cast", "Conv", "Gemm", "MatMul", "MaxPool", "Pad"),
     *("Relu", "Gelu", "Sigmoid", "HardSigmoid", "HardSwish", "Softmax", "Sqrt", "Abs", "Sign", "AveragePool"),
-    *("And", "Where", "CumSum", "Sin", "Cos", "GatherND", "Resize", "Tile", "ReduceMax"),
+    *("And", "Where", "CumSum", "Sin", "Cos", "GatherND", "Resize", "Tile", "ReduceMax", "ConvTranspose"),
     *("LayerNormalization", "ReduceL2", "ReduceMean", "ReduceSum", "QuantizeLinear", "DequantizeLinear"),
     *(
         "Concat",
@@ -41,9 +41,10 @@ PARSED_BY_TENSORRT_10_3 = {
 
 
 @pytest.fixture(scope="module")
-def every_bundle(video_bundle, phrase_bundle, trained, people, events_model):
+def every_bundle(video_bundle, phrase_bundle, trained, people, events_model, saliency_model):
     localizers = [trained(name).bundle for name in ("modern", "delayed", "paper")]
     for_images = [people("shared"), people("paper"), events_model("frozen"), events_model("paper")]
+    for_images += map(saliency_model, ("modern", "shallow", "deep"))
     return [video_bundle, phrase_bundle, *localizers, *(made.bundle for made in for_images)]
 
 
@@ -76,7 +77,7 @@ def test_every_documented_graph_builds_into_a_real_engine_in_each_gpu_precision(
     encoders += ("object_encoder", "scene_encoder")
     assert built == {(name, "fp32") for name in documented} | {
         (e, p) for e in encoders for p in ("fp16", "int8")
-    }
+    } | {("shallow_network", "fp16"), ("deep_network", "fp16")}
 
 
 def test_gpu_graphs_keep_to_what_tensorrt_10_3_parses(every_bundle):

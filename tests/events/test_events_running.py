@@ -126,7 +126,7 @@ def test_eval_agrees_with_scikit_learn(cli, events_model, occasions, tmp_path):
     assert "green fair,4,1.0,1.0,0,4,0" in (tmp_path / "e.csv").read_text()
     assert (tmp_path / "e.html").read_text().count("taken for") == 5
     status, printed, messages = cli("eval", events_model("frozen").bundle, occasions, "--subset", "train")
-    assert re.search(r"^2 green fair +\. 10  \.$", printed, re.M) and "30 images also trained" in messages
+    assert re.search(r"^2\. green fair +\. 10  \.$", printed, re.M) and "30 images also trained" in messages
 
 
 def test_words_give_siglips_own_scores_beside_a_background(tiny_bundle, tiny_weights, tmp_path):

@@ -25,7 +25,7 @@ from kinelens_export.sample_media import sample_pictures
 from kinelens_export.siglip import MERGES
 from kinelens_export.vit import ClassTokenTower, is_plain_vit
 
-_OBJECT_SIZE = 168
+_OBJECT_SIZE, _LIGHT_SIZE = 168, 140
 
 
 def load_streams(options: TrainingOptions) -> dict[str, tuple[str, ImageEncoder]]:
@@ -33,7 +33,7 @@ def load_streams(options: TrainingOptions) -> dict[str, tuple[str, ImageEncoder]
     streams = {}
     for role, source in (sources := _sources(options)).items():
         size = options.image_size if role == "object" or len(sources) == 1 else None
-        size = size or (_OBJECT_SIZE if source == OBJECT_ENCODER else None)
+        size = size or (_LIGHT_SIZE if options.light else _OBJECT_SIZE if source == OBJECT_ENCODER else None)
         streams[role] = source, load_encoder(source, size, lambda own: own)
     return streams
 

@@ -74,9 +74,9 @@ def prepare_course(data: Path, options: TrainingOptions) -> Course:
             options.fps or sampling_rate(seconds, options.max_delay),
         )
         encoder = load_encoder(str(options.encoder or ENCODER), options.image_size)
-    anchors = plan_anchors(seconds, rate, options.arch, options.max_delay)
+    anchors = plan_anchors(seconds, rate, options.temporal_arch, options.max_delay)
 
-    settings = [options.arch, options.seed, options.updates, options.fine_tune, anchors, rate, kind]
+    settings = [options.temporal_arch, options.seed, options.updates, options.fine_tune, anchors, rate, kind]
     groups = [
         [(contents[v.path], v.feature_rate, v.duration, [event[1:] for event in v.events]) for v in group]
         for group in (training, held_out)
@@ -90,7 +90,9 @@ def prepare_course(data: Path, options: TrainingOptions) -> Course:
         read = video_reader(exported, rate, options.threads, report=options.report, progress=options.progress)
 
     steps = _read_steps(videos, read, contents, rate, anchors.step_rows)
-    projection = fit_projection(steps[: len(training)], projected_channels(options.arch, len(labels)))
+    projection = fit_projection(
+        steps[: len(training)], projected_channels(options.temporal_arch, len(labels))
+    )
     tracks = [
         _track(video, projection(rows), labels, rate / anchors.step_rows)
         for video, rows in zip(videos, steps, strict=True)

@@ -41,15 +41,17 @@ def train_locate(data: Path, output: Path, options: TrainingOptions) -> Training
 
 def fresh_networks(course: Course, options: TrainingOptions) -> nn.ModuleDict:
     torch.default_generator.manual_seed(options.seed)
-    return build_networks(options.arch, course.projection.matrix.shape[1], len(course.labels), course.anchors)
+    return build_networks(
+        options.temporal_arch, course.projection.matrix.shape[1], len(course.labels), course.anchors
+    )
 
 
 def fit(networks: nn.ModuleDict, course: Course, options: TrainingOptions) -> tuple[Learned, float | None]:
     """Trains in place, and also gives the held-out videos' mAP. They never choose the weights."""
-    kind = PaperRecipe if options.arch == "paper" else ModernRecipe
+    kind = PaperRecipe if options.temporal_arch == "paper" else ModernRecipe
     recipe = kind(networks, course.training, course.anchors, len(course.labels))
     recipe.updates = options.updates or recipe.updates
-    learned = Learned(options.arch, course.anchors, MIN_SCORE, course.uses, course.tolerance)
+    learned = Learned(options.temporal_arch, course.anchors, MIN_SCORE, course.uses, course.tolerance)
     can_score = any(len(track.spans) for track in course.held_out)
 
     def score() -> float:

@@ -23,9 +23,9 @@ from kinelens.training import TrainingOptions
 from kinelens_export.folds import deal
 from kinelens_export.footage import MOST_IMAGES, note_media
 from kinelens_export.image_encoders import load_encoder
+from kinelens_export.map_encoder import SHARED_SIZE
 from kinelens_export.people.encoders import Encoders
 
-_SHARED_SIZE = 384
 _MOST_LABELS = 1000
 
 
@@ -88,7 +88,7 @@ def _folds(images: list[LabelledImage], contents: dict[Path, str], seed: int) ->
 def _encoders(options: TrainingOptions) -> Encoders:
     is_paper = options.arch == "paper"
     main = load_encoder(
-        str(options.encoder or ENCODER), options.image_size, lambda own: own if is_paper else _SHARED_SIZE
+        str(options.encoder or ENCODER), options.image_size, lambda own: own if is_paper else SHARED_SIZE
     )
     has_pyramid = is_paper and options.keypoints is not None
     return Encoders(

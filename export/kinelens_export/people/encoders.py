@@ -19,27 +19,8 @@ from kinelens.tasks.people.networks import ENCODER, PART_ENCODERS, PYRAMID_ENCOD
 from kinelens.tasks.people.pyramid import CANVAS, STRIDE, patchwork
 from kinelens_export.encoder_export import Report, exported_encoder, exported_network, for_crops
 from kinelens_export.image_encoders import ImageEncoder, map_shapes
+from kinelens_export.map_encoder import exported_maps
 from kinelens_export.sample_media import sample_pictures
-
-
-class MapEncoder(nn.Module):
-    """The pooled vector, then the maps. The last holds signed squares, whose mean favours strong cells."""
-
-    def __init__(self, encoder: ImageEncoder, *, every_stage: bool) -> None:
-        super().__init__()
-        self.encoder, self.every_stage = encoder, every_stage
-        self.output_names = [POOLED, *["fine", "middle"] * every_stage, "squares"]
-
-    def examples(self) -> list[Picture]:
-        first, *_, last = sample_pictures(self.encoder.spec.size)
-        return [first, last]
-
-    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        *earlier, last = self.encoder.maps(pixels)
-        # Engines fuse these with the last convolution only if they come before the transpose.
-        planes = last.permute(0, 3, 1, 2)
-        squares = (planes * planes.abs()).permute(0, 2, 3, 1)
-        return planes.mean(dim=(2, 3)), *(earlier if self.every_stage else ()), squares
 
 
 class PyramidEncoder(nn.Module):
@@ -47,7 +28,7 @@ class PyramidEncoder(nn.Module):
 
     def __init__(self, encoder: ImageEncoder) -> None:
         super().__init__()
-        self.encoder, self.output_names = encoder, [POOLED, "features"]
+        self.encoder = encoder
 
     def examples(self) -> list[Picture]:
         photos = map(Photo, sample_pictures(CANVAS[0])[:2])
@@ -72,13 +53,15 @@ class Encoders:
     def exported(self, design: Design, precision: str, report: Report) -> dict[str, Bundle]:
         """By each network's name, a bundle that holds only that encoder."""
         if design.views == "shared":
-            maps = MapEncoder(self.main, every_stage=design.parts == "detected")
-            return {ENCODER: _exported("map_encoder", maps, report)}
+            return {ENCODER: exported_maps(self.main, report, every_stage=design.parts == "detected")}
         bundles = {ENCODER: for_crops(exported_encoder(self.main, "frames", precision, report))}
         for name, part, own in zip(PART_ENCODERS, PARTS, self.parts, strict=False):
             bundles[name] = for_crops(exported_encoder(own, "frames", precision, report, f"{part}_"))
         if self.pyramid is not None:
-            bundles[PYRAMID_ENCODER] = _exported("pyramid_encoder", PyramidEncoder(self.pyramid), report)
+            network, names = PyramidEncoder(self.pyramid), [POOLED, "features"]
+            bundles[PYRAMID_ENCODER] = exported_network(
+                "pyramid_encoder", self.pyramid, network, names, network.examples, report
+            )
         return bundles
 
 
@@ -89,10 +72,6 @@ def pyramid_channels(encoder: ImageEncoder) -> int:
             f"{encoder.spec.name} has no stage of stride {STRIDE}. Choose another --part-encoder."
         )
     return earlier[-1][2]
-
-
-def _exported(name: str, module: MapEncoder | PyramidEncoder, report: Report) -> Bundle:
-    return exported_network(name, module.encoder, module, module.output_names, module.examples, report)
 
 
 def loaded(bundles: Mapping[str, Bundle], backend: Backend, regions: int = 1) -> dict[str, LoadedNetwork]:

@@ -60,7 +60,7 @@ def _spread(items: Sequence[Any], count: int) -> list[Any]:
 
 def _pictures(videos: Sequence[Path], count: int, rate: float, reach: int, encoder: Encoder) -> list[Picture]:
     """An equal share from each video, drawn from the pictures that the encoder would be given."""
-    size, kind = encoder.input_shape[0], encoder.input_kind
+    size, kind = max(encoder.input_shape), encoder.input_kind
     assert kind != "text"
     chosen: list[Picture] = []
     chance = random.Random(0)

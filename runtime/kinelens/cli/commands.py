@@ -13,17 +13,20 @@ from pathlib import Path
 from typing import Any
 
 from kinelens import api
+from kinelens.ahead import in_lanes
 from kinelens.backends import Request
+from kinelens.backends.cpu import lanes_for
 from kinelens.builtin import open_bundle
-from kinelens.defaults import BUILT_IN, IMAGE_TASKS, LOCATE
+from kinelens.defaults import BUILT_IN, IMAGE_TASKS, LOCATE, SALIENCY
 from kinelens.errors import DamagedVideoWarning, MediaError, UsageError
 from kinelens.formats import printable, to_json_lines, to_submission
-from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in
+from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_video
 from kinelens.model import suffixes_for
 from kinelens.outputs import REPORT_SUFFIXES, AtTheEnd, Writer, check_submission, saving, table_of, writer_for
 from kinelens.progress import emit
 from kinelens.results import Result
 from kinelens.tasks.observer import Outcome
+from kinelens.tasks.saliency.map_files import MapFiles, without_maps
 from kinelens.tasks.settings import Settings, refuse_foreign
 from kinelens.training import TrainingOptions
 
@@ -61,10 +64,12 @@ def _run(arguments: Namespace) -> int:
     manifest = None if arguments.bundle in IMAGE_TASKS else open_bundle(arguments.bundle).manifest
     tasks = list(manifest.tasks) if manifest else [arguments.bundle]
     settings.check_for(tasks, arguments.boxes)
-    refuse_foreign(vars(arguments), {"submission": [LOCATE]}, tasks)
+    refuse_foreign(vars(arguments), {"submission": [LOCATE], "maps": [SALIENCY]}, tasks)
     reads_features = manifest is not None and manifest.reads_features()
     suffixes = IMAGE_SUFFIXES if arguments.boxes else suffixes_for(tasks, reads_features)
-    files = [file for given in arguments.inputs for file in files_in(given, suffixes)]
+    found = [(file, given) for given in arguments.inputs for file in files_in(given, suffixes)]
+    found = without_maps(arguments.maps, found) if arguments.maps else found
+    files, maps = [file for file, _ in found], arguments.maps and MapFiles(arguments.maps, dict(found))
     writers = _writers(arguments, tasks, [*files, *filter(None, [arguments.boxes])])
     if arguments.submission is not None:
         check_submission(arguments.submission, files, list(writers))
@@ -74,7 +79,12 @@ def _run(arguments: Namespace) -> int:
         raise MediaError(f"{files[0]} does not exist. Check the path.")
     model = api.open_model(arguments.bundle, Request(**engine_options(arguments)), lazy=True)
     with closing(model.outcomes(list(zip(files, boxes, strict=True)), settings)) as outcomes:
-        return _deliver(outcomes, writers, arguments.json)
+        if not maps:
+            return _deliver(outcomes, writers, arguments.json)
+        # Compressing a map takes as long as making it.
+        lanes = 1 if any(map(is_video, files)) else lanes_for(arguments.threads)
+        with closing(in_lanes(outcomes, lambda outcome: maps.write(outcome()), lanes)) as written:
+            return _deliver(written, writers, arguments.json)
 
 
 def _train(arguments: Namespace) -> int:
@@ -100,7 +110,17 @@ def _evaluate(arguments: Namespace) -> int:
     elif chosen := [name for name, value in engine.items() if value != getattr(Request, name)]:
         option = "no-build" if chosen[0] == "build" else chosen[0]
         raise UsageError(f"--{option} is for running a bundle, and {model} holds predictions.")
-    names = ("media", "subset", "protocol", "people", "crops", "min_score", "label_fps", "feature_fps")
+    names = (
+        "media",
+        "subset",
+        "protocol",
+        "people",
+        "crops",
+        "sigma",
+        "min_score",
+        "label_fps",
+        "feature_fps",
+    )
     options = {name: getattr(arguments, name) for name in names}
     evaluation = evaluate(model, arguments.data, tious=arguments.tiou, progress=True, **options)
     print(

@@ -21,7 +21,7 @@ from kinelens.defaults import (
     RUN_PRECISIONS,
     SCENE_ENCODER,
     TASKS,
-    Arch,
+    AnyArch,
     Fusion,
     InputKind,
     Parts,
@@ -56,7 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kinelens",
         description="Find when things happen in a video, what each person does and wears, "
-        "and what occasion a picture shows.",
+        "what occasion a picture shows and where a viewer will look.",
     )
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(
@@ -77,6 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="files or folders")
     _add_boxes(run)
     _add_crops(run)
+    run.add_argument("--maps", type=Path, metavar="DIR", help="for saliency: save each map there as a PNG")
     _add_search_options(run, fps="the bundle's", min_score="the bundle's")
     _add_feature_rate(run)
     run.add_argument(
@@ -132,7 +133,12 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add("task", metavar="TASK", choices=TASKS, help=_TASK_HELP)
     _add_data(parser, subset="what to train on, or all (default: what is marked training, else the unmarked)")
     add("-o", "--output", type=Path, required=True, metavar="CHECKPOINT", help="the folder to write")
-    add("--arch", choices=get_args(Arch), default="modern", help="paper is the network as published")
+    add(
+        "--arch",
+        choices=get_args(AnyArch),
+        default="modern",
+        help="the network as published is paper or, for saliency, shallow or deep",
+    )
     add(
         "--encoder",
         metavar="NAME",
@@ -143,10 +149,14 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         "--image-size",
         type=int,
         metavar="PIXELS",
-        help="default: 160, for people 384, and for events the encoder's own",
+        help="default: 160, for people and saliency 384, and for events the encoder's own",
     )
     add("--fine-tune", action="store_true", help="train the encoder too")
-    add("--device", default="auto", help="for --fine-tune: auto, cpu or cuda")
+    add(
+        "--device",
+        default="auto",
+        help="for fine-tuning and the paper's saliency networks: auto, cpu or cuda",
+    )
     add("--updates", type=int, metavar="N", help="steps of gradient descent (default: by the amount of data)")
     add("--seed", type=int, default=0, help="default: %(default)s")
     _add_threads(parser)
@@ -198,9 +208,15 @@ def _add_data(parser: argparse.ArgumentParser, subset: str) -> None:
         help="an annotation file, or a data set's folder",
     )
     add("--media", type=Path, metavar="DIR", help="where the files that DATA names are (default: beside it)")
-    add("--subset", metavar="NAME", help=subset)
+    add("--subset", metavar="NAME", help=f"{subset}; for saliency, also first:N or last:N")
     add("--label-fps", type=float, metavar="FPS", help="the frameRate of a Label Studio project")
     _add_feature_rate(parser)
+    add(
+        "--sigma",
+        type=float,
+        metavar="PIXELS",
+        help="the blur of fixations (default: 3%% of the longer side)",
+    )
 
 
 def _add_boxes(parser: argparse.ArgumentParser) -> None:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kinelens.api import load
-from kinelens.defaults import LOCATE, PEOPLE
+from kinelens.defaults import LOCATE, PEOPLE, SALIENCY
 from kinelens.evaluation.figures import Evaluation
+from kinelens.evaluation.gaze.figures import SaliencyEvaluation
+from kinelens.evaluation.gaze.scoring import evaluate_saliency
 from kinelens.evaluation.occasions.figures import EventsEvaluation
 from kinelens.evaluation.occasions.scoring import evaluate_events
 from kinelens.evaluation.people.figures import PeopleEvaluation
 from kinelens.evaluation.people.scoring import evaluate_people
 from kinelens.evaluation.segments import check_options, evaluate_segments
 from kinelens.files import PathLike
-from kinelens.manifest import EventsTask
+from kinelens.manifest import EventsTask, SaliencyTask
 from kinelens.model import Model
 from kinelens.parts import task_of
 from kinelens.tasks.observer import Observer
@@ -31,18 +33,19 @@ def evaluate(
     tious: Sequence[float] | None = None,
     people: str | None = None,
     crops: int | None = None,
+    sigma: float | None = None,
     min_score: float | None = None,
     label_fps: float | None = None,
     feature_fps: float | None = None,
     progress: bool = False,
-) -> Evaluation | PeopleEvaluation | EventsEvaluation:
+) -> Evaluation | PeopleEvaluation | EventsEvaluation | SaliencyEvaluation:
     """Scores a loaded model, a bundle or a file of predicted segments against the annotations in `data`.
 
     `subset` is by default what is marked validation, else test, else "all". For segments, `protocol` is
     "activitynet", or "thumos" for THUMOS's files, and `tious` replaces its thresholds. Recall and false
     alarms are counted at `min_score`: by default the model's own, or 0.5 for a predictions file. A model of
     people is scored with "given" and with "detected" boxes, unless `people` names one of the two. `crops` is
-    for events.
+    for events. For saliency, `sigma` blurs fixations into a density, and `subset` may be "last:100".
     """
     check_options(protocol, tious, min_score)
     if not isinstance(model, Model):
@@ -51,12 +54,16 @@ def evaluate(
     (
         settings := Settings(crops=crops, feature_fps=feature_fps, min_score=min_score, progress=progress)
     ).check_for(tasks)
-    given = {"protocol": protocol, "tiou": tious, "label_fps": label_fps, "people": people}
-    refuse_foreign(given, {**dict.fromkeys(given, (LOCATE,)), "people": (PEOPLE,)}, tasks)
+    given = {"protocol": protocol, "tiou": tious, "label_fps": label_fps, "people": people, "sigma": sigma}
+    refuse_foreign(
+        given, {**dict.fromkeys(given, (LOCATE,)), "people": (PEOPLE,), "sigma": (SALIENCY,)}, tasks
+    )
     if isinstance(model, Model) and isinstance(model.task, Observer):
         where = Path(data).expanduser(), None if media is None else Path(media).expanduser(), subset
         if isinstance(task := task_of(model.bundle), EventsTask):
             return evaluate_events(model.task, task, *where, settings)
+        if isinstance(task, SaliencyTask):
+            return evaluate_saliency(model.task, task, *where, sigma, settings)
         return evaluate_people(model.task, *where, people, settings)
     return evaluate_segments(
         model,

@@ -55,9 +55,10 @@ class Library:
 
     @cached_property
     def _index(self) -> NameIndex:
-        return NameIndex(self._walk())
+        return NameIndex(self.names())
 
-    def _walk(self) -> Iterator[str]:
+    def names(self) -> Iterator[str]:
+        """Of every file, from the folder on."""
         # Data sets often link to their videos; a link may also lead back up.
         visited = set()
         for place, folders, files in os.walk(self.folder, followlinks=True):

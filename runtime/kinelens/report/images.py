@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import PurePath
 
-from kinelens.defaults import EVENTS, PEOPLE
-from kinelens.report import people
+from kinelens.defaults import EVENTS, PEOPLE, SALIENCY
+from kinelens.report import people, saliency
 from kinelens.report.gallery import Gallery
 from kinelens.report.page import page, text
 from kinelens.report.pictures import Shot, addresses_of, shots_of
@@ -12,7 +12,7 @@ from kinelens.results import Result
 
 _SIDE = 720
 _MOST_PICTURES = 200
-_LAYERS = {PEOPLE: people}
+_LAYERS = {SALIENCY: saliency, PEOPLE: people}
 
 
 class ImageReport:

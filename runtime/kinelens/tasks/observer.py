@@ -14,7 +14,7 @@ from kinelens.backends import Request
 from kinelens.bundle import Bundle
 from kinelens.choice import Choice
 from kinelens.errors import MediaError, UsageError
-from kinelens.manifest import EventsTask, PeopleTask
+from kinelens.manifest import EventsTask, PeopleTask, SaliencyTask
 from kinelens.media.folders import is_video
 from kinelens.media.images import Photo
 from kinelens.media.sampling import sample_frames
@@ -25,6 +25,7 @@ from kinelens.results import Frame, Result, Timeline
 from kinelens.tasks.events.recogniser import Recogniser
 from kinelens.tasks.loading import batch_for
 from kinelens.tasks.people.reader import BoxesFor, PeopleReader
+from kinelens.tasks.saliency.mapper import Mapper
 from kinelens.tasks.settings import Settings
 
 # Fewer images do not repay loading the graphs a second time.
@@ -39,6 +40,8 @@ Outcome = Callable[[], Result]
 class ImageTask(Protocol):
     """Safe to call from several threads. If `wide`, one call may take all of a CPU's lanes."""
 
+    field: str
+    """Of a result."""
     labels: list[str]
     rate: float
 
@@ -49,7 +52,7 @@ class ImageTask(Protocol):
         """All that needs the photo. What it gives is small, and may wait for a batch."""
 
     def tell(self, seen: Sequence[Any], wide: bool) -> Sequence[Any]:
-        """For each, the task's field of a result."""
+        """For each, the value of its field."""
 
 
 class _Glimpse(NamedTuple):
@@ -61,13 +64,15 @@ class _Glimpse(NamedTuple):
 
 class Observer:
     def __init__(self, bundle: Bundle, choice: Choice, request: Request) -> None:
-        self._device = choice.backend.device
+        self.lanes, self._batch = choice.backend.device.lanes, batch_for(choice.backend.device)
         self.tasks: dict[str, ImageTask] = {}
         for name, task in bundle.manifest.tasks.items():
             if isinstance(task, PeopleTask):
                 self.tasks[name] = PeopleReader(bundle, task, choice, request)
             elif isinstance(task, EventsTask):
                 self.tasks[name] = Recogniser(bundle, task, choice)
+            elif isinstance(task, SaliencyTask):
+                self.tasks[name] = Mapper(bundle, task, choice)
 
     def each(self, jobs: Sequence[Job], settings: Settings) -> Generator[Outcome, None, None]:
         videos = sum(_is_video(source) for source, _ in jobs)
@@ -87,8 +92,8 @@ class Observer:
             if are_videos:
                 yield from (partial(self._watch, *job, settings) for job in group)
                 continue
-            images, size = list(group), batch_for(self._device)
-            lanes = self._device.lanes if len(images) >= _IMAGES_A_LANE * self._device.lanes else 1
+            images, size = list(group), self._batch
+            lanes = self.lanes if len(images) >= _IMAGES_A_LANE * self.lanes else 1
             batches = (images[first : first + size] for first in range(0, len(images), size))
             observe = partial(self._observe, settings=settings, wide=lanes == 1)
             with closing(in_lanes(batches, observe, lanes)) as calls:
@@ -98,7 +103,7 @@ class Observer:
         glimpses: list[_Glimpse | MediaError] = []
         for source, boxes in jobs:
             try:
-                photo = Photo(source, settings.color, self._device.lanes if wide else 1)
+                photo = Photo(source, settings.color, self.lanes if wide else 1)
                 glimpses.append(self._see(photo, boxes, settings, wide))
             except MediaError as error:
                 glimpses.append(error)
@@ -116,7 +121,7 @@ class Observer:
         path, frames, size = Path(source).expanduser(), list[Frame](), (0, 0)
         rate = settings.fps or min(task.rate for task in self.tasks.values())
         with (
-            Video(path, self._device.lanes) as video,
+            Video(path, self.lanes) as video,
             progress_bar(path.name, enabled=settings.progress) as bar,
         ):
             for tick, sample in enumerate(timing.each_as_stage("decode", sample_frames(video, rate))):
@@ -139,10 +144,10 @@ class Observer:
     def _tell(self, glimpses: Sequence[_Glimpse], wide: bool) -> list[dict[str, Any]]:
         if not glimpses:
             return []
+        fields = [task.field for task in self.tasks.values()]
         columns = [task.tell([one.seen[name] for one in glimpses], wide) for name, task in self.tasks.items()]
         return [
-            dict(zip(self.tasks, row, strict=True), tasks=(*self.tasks,))
-            for row in zip(*columns, strict=True)
+            dict(zip(fields, row, strict=True), tasks=(*self.tasks,)) for row in zip(*columns, strict=True)
         ]
 
 

@@ -98,7 +98,7 @@ class EventsEvaluation(ImageEvaluation):
         guesses, counts = self.guesses, self.confusion
         digits, counts = len(str(len(guesses))), counts + [[]] * (len(guesses) - len(counts))
         rows = [
-            [f"{number:{digits}} {printable(label)}", *(str(count or ".") for count in own)]
+            [f"{number:{digits}}. {printable(label)}", *(str(count or ".") for count in own)]
             for number, (label, own) in enumerate(zip(guesses, counts, strict=True), 1)
         ]
         return [["true event, taken for", *(str(number + 1) for number in range(len(guesses)))], *rows]

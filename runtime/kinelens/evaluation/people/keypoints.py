@@ -9,6 +9,7 @@ import numpy as np
 from kinelens.errors import DataError
 from kinelens.evaluation.people.labels import LabelledImage, LabelledPerson, check_box
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted
+from kinelens.evaluation.readers.matlab import read_matlab
 from kinelens.evaluation.subsets import subset_name
 from kinelens.tasks.people.boxes import Boxes, clipped, sizes
 
@@ -57,17 +58,10 @@ def read_lsp(path: Path) -> list[LabelledImage]:
 
 
 def _matrix(path: Path) -> Boxes:
-    try:
-        from scipy.io import loadmat
-    except ImportError:
-        raise DataError(f"Reading {path} needs scipy. Run: pip install scipy") from None
-    try:
-        stored = np.atleast_3d(np.asarray(loadmat(path, variable_names=["joints"])["joints"], np.float64))
-    except Exception as error:  # scipy passes on whatever a damaged file causes
-        raise DataError(
-            f"{path} holds no matrix called joints that can be read ({type(error).__name__}). Check the "
-            "path, or save it again with MATLAB's -v7."
-        ) from None
+    stored = np.atleast_3d(read_matlab(path, ["joints"])[1])
+    if stored.dtype.kind not in "iuf":
+        raise DataError(f"{path}: joints holds no numbers. It should be (14, 3, N) or (3, 14, N), as in LSP.")
+    stored = stored.astype(np.float64)
     if stored.ndim != 3 or stored.shape[:2] not in ((14, 3), (3, 14)):
         raise DataError(f"{path}: joints is {stored.shape}, not (14, 3, N) or (3, 14, N) as in LSP.")
     return stored

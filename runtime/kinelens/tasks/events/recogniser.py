@@ -21,6 +21,8 @@ _DIGITS = 8
 
 
 class Recogniser:
+    field = "events"
+
     def __init__(self, bundle: Bundle, task: EventsTask, choice: Choice) -> None:
         self.labels, self.rate, self.task = task.labels, task.rate, task
         self._bundle, self._choice, self._device = bundle, choice, choice.backend.device

@@ -33,6 +33,8 @@ def given_boxes(boxes: Any) -> BoxesFor | None:
 
 
 class PeopleReader:
+    field = "people"
+
     def __init__(self, bundle: Bundle, task: PeopleTask, choice: Choice, request: Request) -> None:
         self.design, self.rate, device = task.design, task.rate, choice.backend.device
         self.labels = task.design.actions + task.design.attributes

@@ -1,0 +1,1 @@
+"""Saliency: the readout, the shallow and deep networks, their training and their export."""

@@ -1,0 +1,1 @@
+"""Where viewers looked: reading it, and scoring a model of saliency."""

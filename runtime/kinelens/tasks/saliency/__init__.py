@@ -1,0 +1,1 @@
+"""Where a viewer will look."""

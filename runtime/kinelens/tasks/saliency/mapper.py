@@ -1,0 +1,51 @@
+"""The saliency task, loaded: from photos to maps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinelens.backends.base import Buffer, Step
+from kinelens.bundle import Bundle
+from kinelens.choice import Choice
+from kinelens.heat import Heat
+from kinelens.manifest import SaliencyTask
+from kinelens.media.images import Photo
+from kinelens.media.scaling import Picture
+from kinelens.tasks.loading import BothWays, load_networks
+from kinelens.tasks.saliency.networks import ENCODER, READOUT, saliency_parts
+from kinelens.tasks.settings import Settings
+
+
+class Mapper:
+    field = "heat"
+
+    def __init__(self, bundle: Bundle, task: SaliencyTask, choice: Choice) -> None:
+        self.labels, self.rate, self._task = list[str](), task.rate, task
+        self._bundle, self._choice, self._device = bundle, choice, choice.backend.device
+        self._parts = saliency_parts(bundle, task, self._device)
+        self._height, self._width, _ = bundle.manifest.encoders[task.encoder].input_shape
+        self._steps = BothWays(self._device, self._load)
+
+    def load(self) -> None:
+        self._steps.get(wide=True)
+
+    def _load(self, wide: bool) -> Step:
+        networks = load_networks(
+            self._bundle, self._parts, self._choice.backend, self._choice.precision, wide
+        )
+
+        def read_out(pixels: Buffer) -> Sequence[Buffer]:
+            maps = networks[ENCODER].named(pixels)
+            return networks[READOUT](*(maps[name] for name in self._task.graphs[READOUT].inputs))
+
+        return self._device.step("saliency", read_out if READOUT in networks else networks[ENCODER])
+
+    def see(self, photo: Photo, boxes: object, settings: Settings, wide: bool) -> tuple[Picture, int, int]:
+        return photo.view(photo.box, self._height, self._width), photo.width, photo.height
+
+    def tell(self, seen: Sequence[tuple[Picture, int, int]], wide: bool) -> list[Heat]:
+        (grids,) = self._steps.get(wide)(np.stack([view for view, _, _ in seen]))
+        return [
+            Heat(grid, width, height, self._task.arch)
+            for grid, (_, width, height) in zip(grids, seen, strict=True)
+        ]
