@@ -23,7 +23,19 @@ pytestmark = pytest.mark.usefixtures("tensorrt_rtx")
 PARSED_BY_TENSORRT_10_3 = {
     *("Add", "Sub", "Mul", "Div", "Log", "Clip", "Cast", "Conv", "Gemm", "MatMul", "MaxPool", "Pad"),
     *("Relu", "Gelu", "Sigmoid", "HardSigmoid", "HardSwish", "Softmax", "Sqrt", "Abs", "Sign", "AveragePool"),
-    *("And", "Where", "CumSum", "Sin", "Cos", "GatherND", "Resize", "Tile", "ReduceMax", "ConvTranspose"),
+    *(
+        "And",
+        "Where",
+        "CumSum",
+        "Sin",
+        "Cos",
+        "GatherND",
+        "Resize",
+        "Tile",
+        "ReduceMax",
+        "ConvTranspose",
+        "Range",
+    ),
     *("LayerNormalization", "ReduceL2", "ReduceMean", "ReduceSum", "QuantizeLinear", "DequantizeLinear"),
     *(
         "Concat",

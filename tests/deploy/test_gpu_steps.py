@@ -138,7 +138,7 @@ def test_the_extension_reads_our_arrays_and_allocates_through_them():
 
 def test_on_a_stand_in_an_image_of_people_is_one_replay_however_many_they_are(stand_in_gpu, people):
     model = kinelens.load(people("shared").bundle, backend="tensorrt", precision="fp16")
-    device, (picture, truth) = model.task._device, scene(100)
+    device, (picture, truth) = model.task.tasks["people"]._lookers.get(True)._device, scene(100)
     for count in (1, 2, 16, 5):
         before = device.gpu.waits, device.replays
         found = model(picture, boxes=[truth[0].box] * count).people
