@@ -7,7 +7,7 @@ BUILD_IN_PLACE := --no-build-isolation --config-settings=build-dir=build/editabl
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test lint acceptance bench accuracy bench-locate accuracy-locate bench-people accuracy-people bench-backends backend-check install
-.PHONY: bench-events accuracy-events bench-saliency accuracy-saliency saliency-weights
+.PHONY: bench-events accuracy-events bench-saliency accuracy-saliency saliency-weights bench-live accuracy-live
 
 # make demo VIDEO=hall.mp4 FIND="a dog, a person": make passes both on in the environment.
 demo: install
@@ -30,10 +30,10 @@ bench: install
 accuracy: install
 	$(PYTHON) -m benchmarks.find.accuracy
 
-bench-locate bench-people bench-events bench-saliency: bench-%: install
+bench-locate bench-people bench-events bench-saliency bench-live: bench-%: install
 	$(PYTHON) -m benchmarks.$*.speed
 
-accuracy-locate accuracy-people accuracy-events accuracy-saliency: accuracy-%: install
+accuracy-locate accuracy-people accuracy-events accuracy-saliency accuracy-live: accuracy-%: install
 	$(PYTHON) -m benchmarks.$*.accuracy
 
 # The built-in readout. The encoder is frozen, so its weights are downloaded and not shipped.

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from kinelens.api import describe, export, find, load, train
     from kinelens.errors import DamagedVideoWarning, KinelensError, SkippedInputWarning
     from kinelens.evaluation.evaluate import evaluate
+    from kinelens.live.updates import Update
     from kinelens.model import Model
     from kinelens.results import Frame, Person, Result, Segment
 
@@ -20,6 +21,7 @@ __all__ = [
     "Result",
     "Segment",
     "SkippedInputWarning",
+    "Update",
     "describe",
     "evaluate",
     "export",
@@ -35,6 +37,7 @@ _HOMES = {
     **dict.fromkeys(("DamagedVideoWarning", "KinelensError", "SkippedInputWarning"), "errors"),
     **dict.fromkeys(("Frame", "Person", "Result", "Segment"), "results"),
     "Model": "model",
+    "Update": "live.updates",
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,14 @@ from kinelens.baking import Order, bake, copy_bundle
 from kinelens.builtin import missing_for_export, open_bundle
 from kinelens.bundle import Bundle, check_replaceable, checkpoint_task, is_checkpoint
 from kinelens.choice import choose
-from kinelens.defaults import BUILT_IN, EVENTS, FIND, LOCATE, PEOPLE, SALIENCY, TASKS
+from kinelens.defaults import BUILT_IN, DETECTOR, EVENTS, FIND, LOCATE, PEOPLE, SALIENCY, TASKS
 from kinelens.errors import BackendError, BundleError, UsageError
-from kinelens.files import PathLike
+from kinelens.files import PathLike, scratch_beside
+from kinelens.manifest import Manifest
 from kinelens.media.container import check_video
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_image, video_path
 from kinelens.media.images import Photo
+from kinelens.merging import check_mergeable, merge
 from kinelens.model import Model
 from kinelens.progress import say
 from kinelens.results import Result
@@ -142,15 +145,22 @@ def describe(
     bake_people(open_bundle(model), actions, worn, chosen_detector(detector, detector_size, order), order)
 
 
-def train(task: str, data: PathLike, output: PathLike, **options: Any) -> Training:
+def train(task: str, data: PathLike | None, output: PathLike, **options: Any) -> Training:
     """Trains on the annotations in `data`, and writes a checkpoint for `export`.
 
     The options are the fields of `kinelens.training.TrainingOptions`. After a kill, the same call resumes.
+    With `from_words`, `data` is None, and `find` labels the videos in `media`.
     """
     _check_task(task)
     settings = TrainingOptions(**options)
     settings.check_for(task)
+    if (data is None) == (settings.from_words is None):
+        raise UsageError("Give either the annotations as DATA or, for locate, --from-words with --media.")
     _require_export_extra("Training", *["sklearn"] * (task == EVENTS))
+    if data is None:
+        from kinelens_export.locate.teaching import taught_labels
+
+        data = taught_labels(Path(output).expanduser(), settings)
     if task == PEOPLE:
         from kinelens_export.people.train import train_people as train_task
     elif task == EVENTS:
@@ -164,7 +174,7 @@ def train(task: str, data: PathLike, output: PathLike, **options: Any) -> Traini
 
 
 def export(
-    model: PathLike,
+    model: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
     detector: PathLike | None = None,
@@ -174,17 +184,44 @@ def export(
     calibrate: PathLike | Sequence[PathLike] | None = None,
     progress: bool = False,
 ) -> None:
-    """Writes a checkpoint as a bundle, or copies a bundle or a built-in.
+    """Writes a checkpoint as a bundle, or copies a bundle or a built-in. Several tasks' become one.
 
     `precision` names the variants to keep or make, and `device`, "cpu" or "cuda", leaves out those for the
     other. New ones are calibrated on `calibrate`, videos, images or folders, or else on the training media.
     `detector` finds the people: a transformers model's name or folder, a bundle that has one, or "none".
     """
     order = _order(output, precision, device, calibrate, progress)
+    models = [model] if isinstance(model, str | os.PathLike) else list(model)
+    if not models or len(tasks := {str(own): _tasks_in(own) for own in models}) < len(models):
+        raise UsageError("Name each checkpoint, bundle or built-in to export once.")
+    check_mergeable(tasks)
+    every = [task for own in tasks.values() for task in own]
+    _refuse_unless_people(every, detector=detector, detector_size=detector_size)
+    if len(models) == 1:
+        _export(models[0], order, detector, detector_size)
+        return
+    if any(Path(own).expanduser().resolve() == order.folder.resolve() for own in models):
+        raise BundleError(f"{order.folder} is a model being read. Choose another name for the output.")
+    with scratch_beside(order.folder) as scratch:
+        for number, own in enumerate(models):
+            finding = (detector, detector_size) if PEOPLE in tasks[str(own)] else (None, None)
+            _export(own, replace(order, folder=scratch / str(number)), *finding)
+        merge([Bundle.open(scratch / str(n)) for n in range(len(models))], order.folder, order.report)
+
+
+def _tasks_in(model: PathLike) -> list[str]:
+    """Without preparing a built-in."""
+    if model in BUILT_IN:
+        return [LOCATE if model == FIND else str(model)]
     folder = Path(model).expanduser()
+    return (
+        [str(checkpoint_task(folder))] if is_checkpoint(folder) else list(Bundle.open(folder).manifest.tasks)
+    )
+
+
+def _export(model: PathLike, order: Order, detector: PathLike | None, detector_size: int | None) -> None:
+    folder, tasks = Path(model).expanduser(), _tasks_in(model)
     bundle = open_bundle(model) if model in BUILT_IN or not is_checkpoint(folder) else None
-    tasks = list(bundle.manifest.tasks) if bundle else [str(checkpoint_task(folder))]
-    _refuse_unless_people(tasks, detector=detector, detector_size=detector_size)
 
     def detectors() -> list[Bundle]:
         _require_export_extra("Choosing a detector")
@@ -193,7 +230,9 @@ def export(
         return chosen_detector(detector, detector_size, order)
 
     if bundle is not None:
-        copy_bundle([bundle.only(PEOPLE), *detectors()] if detector or detector_size else [bundle], order)
+        rest = {name: task for name, task in bundle.manifest.tasks.items() if name != DETECTOR}
+        undetecting = Bundle(bundle.folder, Manifest.of(bundle.manifest.encoders, rest))
+        copy_bundle([undetecting, *detectors()] if detector or detector_size else [bundle], order)
         return
     _require_export_extra("Exporting a checkpoint")
     if PEOPLE in tasks:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinelens.defaults import CHECKPOINT_CONFIG
+from kinelens.defaults import CHECKPOINT_CONFIG, DETECTOR, PEOPLE, TASKS
 from kinelens.errors import BundleError
 from kinelens.files import sha256_of, staged_folder
 from kinelens.manifest import FORMAT_VERSION, Manifest, NewerFormatError, StoredFile, parse_manifest
@@ -55,6 +55,21 @@ class Bundle:
 
     def only(self, task: str) -> "Bundle":
         return Bundle(self.folder, Manifest.of(self.manifest.encoders, {task: self.manifest.tasks[task]}))
+
+    def by_task(self) -> dict[str, "Bundle"]:
+        """A bundle for each, in their usual order. People keep their detector."""
+        every, encoders = self.manifest.tasks, self.manifest.encoders
+        groups = {
+            task: [task, *[DETECTOR] * (task == PEOPLE and DETECTOR in every)]
+            for task in TASKS
+            if task in every
+        }
+        if not groups:
+            raise damaged(self.folder, "it holds a detector and nothing else" if every else "it has no task")
+        return {
+            t: Bundle(self.folder, Manifest.of(encoders, {n: every[n] for n in own}))
+            for t, own in groups.items()
+        }
 
     def arrays(self, file: StoredFile) -> dict[str, NDArray[Any]]:
         with np.load(self.path_of(file), allow_pickle=False) as archive:

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,12 +11,13 @@ from kinelens.backends import Request, usable_backends
 from kinelens.backends.base import Backend
 from kinelens.backends.cpu import CpuDevice
 from kinelens.backends.engine_builder import MissingEngineError
+from kinelens.backends.sharing import SharingBackend
 from kinelens.bundle import Bundle
 from kinelens.cache import remembered
 from kinelens.defaults import DETECTOR
 from kinelens.errors import BackendError
 from kinelens.machine import cpu_features, free_memory
-from kinelens.manifest import TrainedTask
+from kinelens.manifest import TrainedTask, encoders_of
 from kinelens.parts import main_parts, precisions_of, task_of
 from kinelens.trial import Trial
 
@@ -68,6 +70,29 @@ def choose(bundle: Bundle, request: Request) -> Choice:
         [cpu_features(), device.lanes, request.build or str(request.engines), _tolerance(bundle)],
     ]
     return rivals[remembered(question, rivals, lambda: str(_fastest(bundle, list(rivals.values()))))]
+
+
+def for_each_task(bundle: Bundle, first: Choice, request: Request) -> dict[str, Choice]:
+    """The first task has its choice already, and each other one makes its own."""
+    (name, _), *others = bundle.by_task().items()
+    if not others:
+        return {name: first}
+    users = Counter(encoder for task in bundle.manifest.tasks.values() for encoder in encoders_of(task))
+    graphs = (
+        g
+        for encoder, count in users.items()
+        if count > 1
+        for g in bundle.manifest.encoders[encoder].graphs.values()
+    )
+    shared, backends = (
+        {variant.file.sha256 for graph in graphs for variant in graph.variants},
+        dict[str, Backend](),
+    )
+    chosen = {name: first, **{task: choose(own, request) for task, own in others}}
+    return {
+        task: replace(own, backend=backends.setdefault(own.backend.name, SharingBackend(own.backend, shared)))
+        for task, own in chosen.items()
+    }
 
 
 def for_detector(bundle: Bundle, request: Request) -> tuple[Bundle, Request]:

@@ -38,6 +38,10 @@ def staged_text(path: Path) -> AbstractContextManager[IO[Any]]:
     return _staged_file(path, "w", True, encoding="utf-8", errors="backslashreplace", newline="")
 
 
+def staged_bytes(path: Path) -> AbstractContextManager[IO[Any]]:
+    return _staged_file(path, "wb", True)
+
+
 @contextmanager
 def _staged_file(path: Path, mode: str, durable: bool, **options: Any) -> Iterator[IO[Any]]:
     path = path.resolve()
@@ -74,6 +78,16 @@ def staged_folder(path: Path) -> Iterator[Path]:
             previous.rename(path)
         for leftover in (staging, previous):
             shutil.rmtree(leftover, ignore_errors=True)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """An empty folder on the same disk, which is gone after the block."""
+    (scratch := _staging_name(path.resolve())).mkdir(parents=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _staging_name(path: Path) -> Path:

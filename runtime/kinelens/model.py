@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, overload
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, overload
 from PIL import Image
 
 from kinelens.backends import Request
-from kinelens.bundle import Bundle, damaged
-from kinelens.choice import Choice
+from kinelens.bundle import Bundle
+from kinelens.choice import Choice, for_each_task
 from kinelens.defaults import LOCATE, MIN_SCORE
 from kinelens.errors import DamagedVideoWarning, MediaError, SkippedInputWarning, UsageError
 from kinelens.files import PathLike, sha256_of
@@ -31,6 +32,8 @@ from kinelens.viewing import Eyes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from kinelens.live.stream import Stream
 
 
 class _Array(Protocol):
@@ -55,43 +58,59 @@ class Model:
 
     def __init__(self, bundle: Bundle, choice: Choice, request: Request, *, lazy: bool = False) -> None:
         """If `lazy`, an image task loads its graphs in the first call, in the one way that this needs."""
-        backend, self.precision = choice.backend, choice.precision
-        self.bundle, self.device, self.backend = bundle, backend.device.name, backend.name
-        if isinstance(task := task_of(bundle), DetectorTask):
-            raise damaged(bundle.folder, "it holds a detector and nothing else")
-        self.task = (
-            Finder(bundle, task, choice)
-            if isinstance(task, PhraseTask | TrainedTask)
-            else Observer(bundle, choice, request)
+        self.bundle, self._request = bundle, request
+        self.choices = for_each_task(bundle, choice, request)
+        """The back end and the precision of each task. The attributes of those names are the first one's."""
+        self.device, self.backend, self.precision = (
+            choice.backend.device.name,
+            choice.backend.name,
+            choice.precision,
         )
-        if isinstance(self.task, Observer) and not lazy:
-            for own in self.task.tasks.values():
-                own.load()
+        task, for_images = (
+            bundle.manifest.tasks.get(LOCATE),
+            {k: c for k, c in self.choices.items() if k != LOCATE},
+        )
+        self.finder = (
+            Finder(bundle, task, self.choices[LOCATE]) if isinstance(task, PhraseTask | TrainedTask) else None
+        )
+        self.observer = Observer(bundle, for_images, request) if for_images else None
+        for own in self.observer.tasks.values() if self.observer and not lazy else ():
+            own.load()
 
     @property
     def labels(self) -> list[str]:
-        """For people, the actions and then the attributes."""
-        if isinstance(self.task, Finder):
-            return self.task.labels
-        return [label for task in self.task.tasks.values() for label in task.labels]
+        """Task by task. For people, the actions and then the attributes."""
+        tasks = self.observer.tasks.values() if self.observer else ()
+        return [
+            *(self.finder.labels if self.finder else ()),
+            *(label for task in tasks for label in task.labels),
+        ]
 
     @property
     def min_score(self) -> float:
-        if isinstance(self.task, Finder):
-            return self.task.min_score
+        if self.finder:
+            return self.finder.min_score
         tasks = self.bundle.manifest.tasks.values()
         return next((task.min_score for task in tasks if isinstance(task, DetectorTask)), MIN_SCORE)
 
     @property
     def eyes(self) -> Eyes | None:
-        return self.task.eyes if isinstance(self.task, Finder) else None
+        return self.finder.eyes if self.finder else None
+
+    def only(self, task: str) -> "Model":
+        """A model of just one of this one's tasks."""
+        if task not in self.choices:
+            raise UsageError(f"This model has no task called {task!r}. It has: {', '.join(self.choices)}.")
+        if len(self.choices) == 1:
+            return self
+        return Model(self.bundle.by_task()[task], self.choices[task], self._request, lazy=True)
 
     def with_phrases(self, phrases: str | Sequence[str]) -> "Model":
         """A model that looks for these phrases, sharing this one's loaded graphs."""
-        if not isinstance(self.task, Finder):
+        if self.finder is None:
             raise cannot_read_phrases(self.bundle)
         described = copy.copy(self)
-        described.task = self.task.with_phrases(phrases)
+        described.finder = self.finder.with_phrases(phrases)
         return described
 
     def use_of(self, path: PathLike) -> VideoUse | None:
@@ -152,16 +171,32 @@ class Model:
                     _warn_of_damage(result)
                     yield result
 
+    def stream(
+        self, source: Any, *, boxes: Any = None, drop: bool | None = None, **options: "Unpack[Options]"
+    ) -> "Stream":
+        """Follows a URL, a camera, a pipe, a file or an iterator of (seconds, frame); or several, by name.
+
+        When the model falls behind a live source, the oldest samples are dropped; a recording waits. `drop`
+        overrules that. `boxes` hold for every frame, and the other options are those of a call.
+        """
+        from kinelens.live.stream import Stream, named_sources
+
+        replace(settings := Settings(**options), color="rgb").check_for(self.bundle.manifest.tasks, boxes)
+        lanes = next(iter(self.choices.values())).backend.device.lanes
+        return Stream(
+            named_sources(source), self.finder, self.observer, lanes, settings, given_boxes(boxes), drop
+        )
+
     def outcomes(self, jobs: Sequence[Job], settings: Settings) -> Generator[Outcome, None, None]:
-        if isinstance(self.task, Observer):
-            return self.task.each(jobs, settings)
-        options = settings.fps, settings.feature_fps, settings.min_score, settings.progress
-        return (partial(self.task.find, source, *options) for source, _ in jobs)
+        if self.observer:
+            return self.observer.each(jobs, settings, self.finder)
+        assert self.finder is not None
+        return (partial(self.finder.find, source, settings) for source, _ in jobs)
 
 
 def suffixes_for(tasks: Collection[str], reads_features: bool) -> tuple[str, ...]:
     """Of the files that a model takes from a folder."""
-    if LOCATE in tasks:
+    if set(tasks) == {LOCATE}:
         return (FEATURES_SUFFIX,) if reads_features else VIDEO_SUFFIXES
     return IMAGE_SUFFIXES + VIDEO_SUFFIXES
 

@@ -7,13 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from kinelens.defaults import EVENTS, LOCATE, PEOPLE, SALIENCY
+from kinelens.defaults import EVENTS, LOCATE, PEOPLE, SALIENCY, TASKS
 from kinelens.errors import MediaError, UsageError
 from kinelens.files import staged_text, write_atomically
 from kinelens.formats import csv_lines, inert, submission_keys, to_csv, to_json_lines, to_table, to_vtt
-from kinelens.media.folders import is_video
+from kinelens.media.features import holds_features
+from kinelens.media.folders import is_image, is_video
+from kinelens.media.images import UNSAVED
 from kinelens.media.thumbnails import thumbnails_at
-from kinelens.report import to_html
+from kinelens.report import timelines, to_html
 from kinelens.report.images import ImageReport
 from kinelens.results import Result, Segment
 from kinelens.tasks.events import formats as events_formats
@@ -46,6 +48,21 @@ class AtTheEnd:
 
     def end(self) -> str:
         return self._write(self._results)
+
+
+class _EveryTask(ImageReport):
+    """The page for a bundle that also locates."""
+
+    def __init__(self, tasks: Collection[str], image: object) -> None:
+        super().__init__(tasks, image)
+        self._videos: list[Result] = []
+
+    def add(self, result: Result) -> str:
+        self._videos += [replace(result, frames=[])] * (LOCATE in result.tasks)
+        return super().add(result)
+
+    def end(self, _: str = "") -> str:
+        return super().end(timelines([_illustrated(video) for video in self._videos]))
 
 
 class _JsonLines:
@@ -83,25 +100,43 @@ def table_of(result: Result) -> str:
     return "".join((to_table if task == LOCATE else _FORMATS[task].to_table)(result) for task in result.tasks)
 
 
-def writer_for(path: Path, tasks: Collection[str], sources: Sequence[Path], image: object = None) -> Writer:
-    """Refuses a path that could not be saved to, so call it before the slow work."""
+def writer_for(
+    path: Path, tasks: Collection[str], sources: Sequence[Path], image: object = None
+) -> Writer | None:
+    """Refuses a path that could not be saved to, so call it before the slow work. A video needs no writer."""
     writer = _writer(path, tasks, sources, image)
     check_writable(path, sources)
     return writer
 
 
-def _writer(path: Path, tasks: Collection[str], sources: Sequence[Path], image: object) -> Writer:
+def _writer(path: Path, tasks: Collection[str], sources: Sequence[Path], image: object) -> Writer | None:
+    tasks = [task for task in TASKS if task in tasks]
     if (suffix := path.suffix.lower()) in _JSON_SUFFIXES:
         return _JsonLines()
     if suffix in REPORT_SUFFIXES:
-        return AtTheEnd(_timelines) if LOCATE in tasks else ImageReport(tasks, image)
+        if tasks == [LOCATE]:
+            return AtTheEnd(_timelines)
+        return (_EveryTask if LOCATE in tasks else ImageReport)(tasks, image)
+    if suffix == ".mp4":
+        if (
+            len(sources) != 1
+            or is_image(sources[0])
+            or holds_features(sources[0])
+            or str(sources[0]) in UNSAVED
+        ):
+            raise UsageError(f"{path} is a copy of one video, with its results drawn on it. Give one video.")
+        return None
     if suffix == ".csv":
-        task = next(name for name in (LOCATE, *_FORMATS) if name in tasks)
+        task, *others = tasks
+        if others:
+            raise UsageError(f"A .csv holds one task's rows, and this bundle has {len(tasks)}. Use .json.")
         return AtTheEnd(to_csv) if task == LOCATE else _Sheet(task, any(map(is_video, sources)))
     if suffix == ".png" and SALIENCY in tasks:
         raise UsageError(f"Maps go into a folder, with --maps DIR. In place of {path}, name a .json or .csv.")
     if suffix != ".vtt":
-        raise UsageError(f"Cannot tell the format of {path}. End its name with .json, .csv, .vtt or .html.")
+        raise UsageError(
+            f"Cannot tell the format of {path}. End its name with .json, .csv, .vtt, .html or .mp4."
+        )
     if LOCATE not in tasks:
         raise UsageError("Subtitles are for segments, and this model gives none. Use .json, .csv or .html.")
     if len(sources) > 1:
@@ -128,8 +163,13 @@ def check_submission(path: Path, sources: Sequence[Path], other_outputs: Sequenc
 
 
 @contextmanager
-def saving(path: Path, writer: Writer) -> Iterator[Callable[[Result], object]]:
+def saving(path: Path, writer: Writer | None) -> Iterator[Callable[[Result], object]]:
     """Gives the call that adds a result. The file is replaced only if the block ends without an error."""
+    if writer is None:
+        from kinelens.report.annotated import write_annotated
+
+        yield lambda result: write_annotated(result, path)
+        return
     with staged_text(path) as file:
         yield lambda result: file.write(writer.add(result))
         file.write(writer.end())

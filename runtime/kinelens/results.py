@@ -121,6 +121,8 @@ class Result(Seen):
     width: int = 0
     height: int = 0
     frames: list[Frame] = field(default_factory=list)
+    fps: float = 0.0
+    """How many of those there are in a second."""
 
     def moments(self) -> list[tuple[float | None, Seen]]:
         """A video's frames with their times, or an image with none."""
@@ -134,7 +136,7 @@ class Result(Seen):
         return {**{name: getattr(self, name) for name in names}, **seen, **damage}
 
     def save(self, path: PathLike, *, image: object = None) -> None:
-        """Writes .json, .csv, .vtt, an .html report or a saliency map as .png, by the file's suffix.
+        """Writes .json, .csv, .vtt, an .html report, an annotated .mp4 or a .png map, by the suffix.
 
         A report reads the source again. If that was an RGB array or a PIL image, give it as `image`.
         """

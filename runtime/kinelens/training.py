@@ -1,6 +1,7 @@
 """What training takes and gives. The work is done in `kinelens_export`, which needs PyTorch."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
@@ -28,7 +29,7 @@ from kinelens.tasks.settings import Settings
 
 _FOR_VIDEOS = ("encoder", "input_kind", "image_size", "fps", "fine_tune")
 _ONLY_FOR = {
-    LOCATE: ("max_delay", "input_kind", "fps", "feature_fps", "label_fps"),
+    LOCATE: ("max_delay", "input_kind", "fps", "feature_fps", "label_fps", "from_words"),
     PEOPLE: ("keypoints", "parts", "part_encoder", "tuning", "rescore"),
     EVENTS: ("scenario", "fusion", "light", "object_encoder", "scene_encoder"),
     SALIENCY: ("sigma",),
@@ -52,6 +53,8 @@ class TrainingOptions:
     fine_tune: bool = False
     feature_fps: float | None = None
     label_fps: float | None = None
+    from_words: str | Sequence[str] | None = None
+    model: PathLike | None = None
     keypoints: PathLike | None = None
     parts: Parts | None = None
     part_encoder: PathLike | None = None
@@ -89,6 +92,10 @@ class TrainingOptions:
             raise UsageError(
                 f"updates must be a whole number from 1 to {_MOST_UPDATES:,}, not {self.updates!r}."
             )
+        if self.from_words is not None and self.media is None:
+            raise UsageError("--from-words labels the videos in a folder. Give that as --media.")
+        if self.model is not None and self.from_words is None:
+            raise UsageError("--model is the copy of find that --from-words uses. Leave it out.")
         if self.fine_tune and self.tuning == "none":
             raise UsageError("--fine-tune contradicts --tuning none. Leave one out.")
 

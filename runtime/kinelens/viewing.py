@@ -1,6 +1,6 @@
 """From a video's frames to an encoder's inputs, on the encoder's device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,7 +116,12 @@ class Eyes:
             view.embedding = self.encoder.embed(view.picture)
         return view.embedding
 
-    def open(self, path: Path) -> Video:
+    def open(self, path: Path, opened: Callable[[Video], None] = lambda _: None) -> Video:
+        """`opened` may give it a listener."""
+        opened(video := self._open(path))
+        return video
+
+    def _open(self, path: Path) -> Video:
         device = self.encoder.device
         if isinstance(device, CudaDevice) and (
             decoder := faster_decoder(path, self.lanes, device.index, device.gpu.name)

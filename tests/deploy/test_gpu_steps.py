@@ -38,7 +38,7 @@ def test_on_a_stand_in_a_frame_is_one_upload_one_replay_and_one_wait(stand_in_gp
 def test_on_a_stand_in_long_features_replay_each_block_and_match_the_cpu(stand_in_gpu, trained):
     features = np.tile(timeline(5)[0], (600, 1))
     model = kinelens.load(trained().bundle, backend="tensorrt")
-    device = model.task._trained._detector._device
+    device = model.finder._trained.detector._device
     wanted = spans(trained().model(features))
     assert_found(model(features), wanted, tolerance=0.06)
     assert device.replays >= 1
@@ -50,7 +50,7 @@ def test_on_a_stand_in_a_crowd_of_candidates_is_not_cut_short(stand_in_gpu, tmp_
     features = timeline(5)[0][:60]
     cpu, gpu = (kinelens.load(tmp_path / "bundle", backend="onnxruntime", device=d) for d in ("cpu", "cuda"))
     assert_found(gpu(features, min_score=0), spans(cpu(features, min_score=0)), tolerance=0.01)
-    assert gpu.task._trained._detector._device.gpu.waits == 2
+    assert gpu.finder._trained.detector._device.gpu.waits == 2
 
 
 def test_on_a_stand_in_find_agrees_with_the_cpu(stand_in_gpu, phrase_bundle, tmp_path):
@@ -138,7 +138,7 @@ def test_the_extension_reads_our_arrays_and_allocates_through_them():
 
 def test_on_a_stand_in_an_image_of_people_is_one_replay_however_many_they_are(stand_in_gpu, people):
     model = kinelens.load(people("shared").bundle, backend="tensorrt", precision="fp16")
-    device, (picture, truth) = model.task.tasks["people"]._lookers.get(True)._device, scene(100)
+    device, (picture, truth) = model.choices["people"].backend.device, scene(100)
     for count in (1, 2, 16, 5):
         before = device.gpu.waits, device.replays
         found = model(picture, boxes=[truth[0].box] * count).people

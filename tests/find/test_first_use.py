@@ -97,7 +97,7 @@ def test_a_failed_preparation_gives_its_reason_and_caches_nothing(tmp_path, monk
 
 def test_case_punctuation_and_joiners_do_not_change_a_phrase(tiny_bundle):
     spellings = ["riding a bike", " Riding  a BIKE! ", "riding_a_bike", "riding-a-bike"]
-    weights = kinelens.load(tiny_bundle).with_phrases(spellings).task.probes.weights
+    weights = kinelens.load(tiny_bundle).with_phrases(spellings).finder.probes.weights
     for own in np.split(weights, 4):
         np.testing.assert_array_equal(own, weights[: len(own)])
 

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from torch import nn
 from kinelens.baking import Order, finish
 from kinelens.bundle import Bundle, BundleWriter, write_bundle
 from kinelens.defaults import IMAGE_FPS, SALIENCY
+from kinelens.files import scratch_beside
 from kinelens.manifest import FORMAT_VERSION, Encoder, Manifest, SaliencyTask
 from kinelens.media.images import Photo
 from kinelens.tasks.saliency.networks import READOUT
@@ -42,7 +42,7 @@ def write_saliency(checkpoint: Checkpoint, order: Order) -> None:
     images = images_to_calibrate_on(config.images, order, needed=config.arch != "shallow")
     with (
         write_bundle(order.folder) as writer,
-        TemporaryDirectory(dir=writer.folder.parent, prefix=".kinelens-") as scratch,
+        scratch_beside(order.folder) as scratch,
     ):
         if isinstance(network, Readout):
             assert checkpoint.encoder is not None
@@ -52,7 +52,7 @@ def write_saliency(checkpoint: Checkpoint, order: Order) -> None:
             inputs = {name: noise(2, *tensor.shape) for name, tensor in maps}
             graphs = {READOUT: export_network(writer, READOUT, network, inputs, [_MAP], slice(1))}
         else:
-            source, graphs = _exported(network, config.arch, BundleWriter(Path(scratch)), order), {}
+            source, graphs = _exported(network, config.arch, BundleWriter(scratch), order), {}
         task = SaliencyTask(
             "saliency", only_encoder(source)[0], graphs, config.arch, IMAGE_FPS, config.images
         )

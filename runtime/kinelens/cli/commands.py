@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kinelens import api
+from kinelens.addresses import is_live, named, redacted
 from kinelens.ahead import in_lanes
 from kinelens.backends import Request
 from kinelens.backends.cpu import lanes_for
@@ -22,9 +23,19 @@ from kinelens.errors import DamagedVideoWarning, MediaError, UsageError
 from kinelens.formats import printable, to_json_lines, to_submission
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_video
 from kinelens.model import suffixes_for
-from kinelens.outputs import REPORT_SUFFIXES, AtTheEnd, Writer, check_submission, saving, table_of, writer_for
+from kinelens.outputs import (
+    REPORT_SUFFIXES,
+    AtTheEnd,
+    Writer,
+    check_submission,
+    check_writable,
+    saving,
+    table_of,
+    writer_for,
+)
 from kinelens.progress import emit
 from kinelens.results import Result
+from kinelens.tasks.locate.phrases import clean_phrases
 from kinelens.tasks.observer import Outcome
 from kinelens.tasks.saliency.map_files import MapFiles, without_maps
 from kinelens.tasks.settings import Settings, refuse_foreign
@@ -32,7 +43,7 @@ from kinelens.training import TrainingOptions
 
 
 def complain(message: str) -> None:
-    emit("kinelens: " + "\n".join(map(printable, message.split("\n"))) + "\n", sys.stderr)
+    emit("kinelens: " + "\n".join(map(printable, redacted(message).split("\n"))) + "\n", sys.stderr)
 
 
 def _find(arguments: Namespace) -> int:
@@ -43,6 +54,8 @@ def _find(arguments: Namespace) -> int:
                 f"{phrase} is a video, not a phrase. The order is VIDEO PHRASE...; "
                 "for several videos, use `kinelens describe` and `kinelens run`."
             )
+    if _are_live([arguments.video]):
+        return _follow(arguments.model, [arguments.video], arguments, clean_phrases(arguments.phrases))
     search = {"fps": arguments.fps, "min_score": arguments.min_score, "progress": True}
     outcome = partial(
         api.find,
@@ -52,12 +65,32 @@ def _find(arguments: Namespace) -> int:
         **search,
         **engine_options(arguments),
     )
-    return _deliver([outcome], _writers(arguments, [LOCATE], [arguments.video]), arguments.json)
+    return _deliver([outcome], _writers(arguments, [LOCATE], [Path(arguments.video)]), arguments.json)
+
+
+def _are_live(inputs: Sequence[str]) -> bool:
+    return any(is_live(named(given)[1]) for given in inputs)
+
+
+def _follow(bundle: str, inputs: Sequence[str], arguments: Namespace, phrases: Sequence[str] = ()) -> int:
+    from kinelens.cli.live import follow, live_sources
+
+    sources = live_sources(inputs, arguments)
+    options: dict[str, Any] = {
+        name: getattr(arguments, name, None) for name in ("crops", "fps", "feature_fps", "min_score")
+    }
+    Settings(**options)
+    model = api.open_model(bundle, Request(**engine_options(arguments)), lazy=True)
+    return follow(
+        (model.with_phrases(phrases) if phrases else model).stream(sources, **options), arguments.json
+    )
 
 
 def _run(arguments: Namespace) -> int:
     from kinelens.tasks.people.boxes_file import read_boxes
 
+    if _are_live(arguments.inputs):
+        return _follow(arguments.bundle, arguments.inputs, arguments)
     names = ("crops", "fps", "feature_fps", "min_score")
     settings = Settings(**{name: getattr(arguments, name) for name in names}, progress=True)
     # A mistake must not cost the minutes that preparing a built-in takes.
@@ -67,10 +100,12 @@ def _run(arguments: Namespace) -> int:
     refuse_foreign(vars(arguments), {"submission": [LOCATE], "maps": [SALIENCY]}, tasks)
     reads_features = manifest is not None and manifest.reads_features()
     suffixes = IMAGE_SUFFIXES if arguments.boxes else suffixes_for(tasks, reads_features)
-    found = [(file, given) for given in arguments.inputs for file in files_in(given, suffixes)]
+    found = [(file, given) for given in map(Path, arguments.inputs) for file in files_in(given, suffixes)]
     found = without_maps(arguments.maps, found) if arguments.maps else found
     files, maps = [file for file, _ in found], arguments.maps and MapFiles(arguments.maps, dict(found))
-    writers = _writers(arguments, tasks, [*files, *filter(None, [arguments.boxes])])
+    writers = _writers(arguments, tasks, files)
+    for path in writers if arguments.boxes else ():
+        check_writable(path, [arguments.boxes])
     if arguments.submission is not None:
         check_submission(arguments.submission, files, list(writers))
         writers[arguments.submission] = AtTheEnd(to_submission)
@@ -117,6 +152,7 @@ def _evaluate(arguments: Namespace) -> int:
         "people",
         "crops",
         "sigma",
+        "task",
         "min_score",
         "label_fps",
         "feature_fps",
@@ -172,11 +208,13 @@ def output_paths(arguments: Namespace) -> list[Path]:
     return [path for path in (arguments.output, arguments.report) if path is not None]
 
 
-def _writers(arguments: Namespace, tasks: Collection[str], sources: Sequence[Path]) -> dict[Path, Writer]:
+def _writers(
+    arguments: Namespace, tasks: Collection[str], sources: Sequence[Path]
+) -> dict[Path, Writer | None]:
     return {path: writer_for(path, tasks, sources) for path in output_paths(arguments)}
 
 
-def _deliver(outcomes: Iterable[Outcome], writers: dict[Path, Writer], as_json: bool) -> int:
+def _deliver(outcomes: Iterable[Outcome], writers: dict[Path, Writer | None], as_json: bool) -> int:
     status, savers = 0, list[Callable[[Result], object]]()
     with ExitStack() as files, warnings.catch_warnings():
         warnings.simplefilter("ignore", DamagedVideoWarning)

@@ -3,9 +3,10 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NoReturn, get_args
 
 import kinelens
+from kinelens.addresses import redacted
 from kinelens.defaults import (
     BACKENDS,
     CROPS,
@@ -31,10 +32,17 @@ from kinelens.defaults import (
 
 _PHRASES_HELP = 'what to look for, in English; quote each phrase, as in "a dog"'
 _BUNDLE_HELP = f"{', '.join(IMAGE_TASKS)}, or a folder made by `kinelens describe` or `export`"
+_DATA_HELP = "an annotation file, or a data set's folder"
+_LIVE_HELP = "a live source: [NAME=]rtsp://..., /dev/video0, or - for a pipe"
 _TASK_HELP = ", ".join(TASKS)
 
 
-class _CommandParser(argparse.ArgumentParser):
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(redacted(message))
+
+
+class _CommandParser(_Parser):
     """Lets options stand between phrases, which plain argparse refuses."""
 
     _intermixing = False
@@ -53,7 +61,7 @@ class _PrintVersion(argparse.Action):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="kinelens",
         description="Find when things happen in a video, what each person does and wears, "
         "what occasion a picture shows and where a viewer will look.",
@@ -67,14 +75,14 @@ def build_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
 
     find = command("find", "tell when each phrase happens in a video, with no training")
-    find.add_argument("video", metavar="VIDEO", type=Path, help="a video file")
+    find.add_argument("video", metavar="VIDEO", help=f"a video file, or {_LIVE_HELP}")
     find.add_argument("phrases", metavar="PHRASE", nargs="+", help=_PHRASES_HELP)
     _add_model(find)
     _add_search_options(find, fps="2", min_score=str(MIN_SCORE))
 
-    run = command("run", "run a bundle on videos, images or features")
+    run = command("run", "run a bundle on videos, images, features or cameras")
     run.add_argument("bundle", metavar="BUNDLE", help=_BUNDLE_HELP)
-    run.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="files or folders")
+    run.add_argument("inputs", metavar="INPUT", nargs="+", help=f"files, folders or {_LIVE_HELP}")
     _add_boxes(run)
     _add_crops(run)
     run.add_argument("--maps", type=Path, metavar="DIR", help="for saliency: save each map there as a PNG")
@@ -104,10 +112,11 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_training(command("train", "train a model on labelled videos, features or images"))
 
-    export = command("export", "turn a checkpoint into a bundle for a device, or copy a built-in model")
+    export = command("export", "turn checkpoints or built-in models into one bundle for a device")
     export.add_argument(
         "model",
         metavar="MODEL",
+        nargs="+",
         help=f"a checkpoint made by `kinelens train`, a bundle, {FIND} or {' or '.join(IMAGE_TASKS)}",
     )
     _add_bundle_options(export)
@@ -131,6 +140,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_training(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("task", metavar="TASK", choices=TASKS, help=_TASK_HELP)
+    add("data", metavar="DATA", type=Path, nargs="?", help=_DATA_HELP)
     _add_data(parser, subset="what to train on, or all (default: what is marked training, else the unmarked)")
     add("-o", "--output", type=Path, required=True, metavar="CHECKPOINT", help="the folder to write")
     add(
@@ -161,6 +171,8 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="default: %(default)s")
     _add_threads(parser)
     add = parser.add_argument_group("locate").add_argument
+    add("--from-words", nargs="+", metavar="PHRASE", help="in place of DATA: let find label the --media")
+    add("--model", metavar="BUNDLE", help="for that, a copy made by `kinelens export find`")
     add("--max-delay", type=float, metavar="SECONDS", help="decide on each segment this soon after it ends")
     add("--input-kind", choices=get_args(InputKind), help=f"what the encoder sees (default: {INPUT_KIND})")
     add("--fps", type=float, help="frames sampled each second (default: 5, or more for brief events)")
@@ -187,6 +199,8 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
 def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="BUNDLE", help="a bundle, or a file of predictions")
+    add("data", metavar="DATA", type=Path, help=_DATA_HELP)
+    add("--task", choices=TASKS, help="of a bundle that has several")
     _add_data(parser, subset="what to score, or all (default: validation, else test, else all)")
     add("--protocol", choices=["activitynet", "thumos"], help="default: thumos for its own files")
     add("--tiou", type=float, nargs="+", metavar="T", help="average over these, not the protocol's own")
@@ -201,12 +215,6 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
 
 def _add_data(parser: argparse.ArgumentParser, subset: str) -> None:
     add = parser.add_argument
-    add(
-        "data",
-        metavar="DATA",
-        type=Path,
-        help="an annotation file, or a data set's folder",
-    )
     add("--media", type=Path, metavar="DIR", help="where the files that DATA names are (default: beside it)")
     add("--subset", metavar="NAME", help=f"{subset}; for saliency, also first:N or last:N")
     add("--label-fps", type=float, metavar="FPS", help="the frameRate of a Label Studio project")
@@ -261,7 +269,13 @@ def _add_search_options(parser: argparse.ArgumentParser, fps: str, min_score: st
         help=f"0 gives the whole ranking (default: {min_score})",
     )
     add("--json", action="store_true", help="print one JSON object for each input, not a table")
-    add("-o", "--output", type=Path, metavar="FILE", help="also save the results as .json, .csv or .vtt")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="also save the results as .json, .csv or .vtt, or draw them on an .mp4",
+    )
     add("--report", type=Path, metavar="FILE.html", help="also save a page that shows them")
     _add_engine_options(parser)
 

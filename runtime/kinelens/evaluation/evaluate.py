@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kinelens.api import load
 from kinelens.defaults import LOCATE, PEOPLE, SALIENCY
+from kinelens.errors import UsageError
 from kinelens.evaluation.figures import Evaluation
 from kinelens.evaluation.gaze.figures import SaliencyEvaluation
 from kinelens.evaluation.gaze.scoring import evaluate_saliency
@@ -17,7 +18,6 @@ from kinelens.files import PathLike
 from kinelens.manifest import EventsTask, SaliencyTask
 from kinelens.model import Model
 from kinelens.parts import task_of
-from kinelens.tasks.observer import Observer
 from kinelens.tasks.settings import Settings, refuse_foreign
 
 _PREDICTION_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
@@ -32,6 +32,7 @@ def evaluate(
     protocol: str | None = None,
     tious: Sequence[float] | None = None,
     people: str | None = None,
+    task: str | None = None,
     crops: int | None = None,
     sigma: float | None = None,
     min_score: float | None = None,
@@ -50,6 +51,14 @@ def evaluate(
     check_options(protocol, tious, min_score)
     if not isinstance(model, Model):
         model = Path(model).expanduser() if is_predictions_file(model) else load(model)
+    if isinstance(model, Model):
+        if task is None and len(model.choices) > 1:
+            raise UsageError(
+                f"This bundle has several tasks. Name one with --task: {', '.join(model.choices)}."
+            )
+        model = model.only(task) if task else model
+    elif task not in (None, LOCATE):
+        raise UsageError(f"A file of predictions holds segments, not {task}. Leave out --task.")
     tasks = model.bundle.manifest.tasks if isinstance(model, Model) else {LOCATE: None}
     (
         settings := Settings(crops=crops, feature_fps=feature_fps, min_score=min_score, progress=progress)
@@ -58,13 +67,13 @@ def evaluate(
     refuse_foreign(
         given, {**dict.fromkeys(given, (LOCATE,)), "people": (PEOPLE,), "sigma": (SALIENCY,)}, tasks
     )
-    if isinstance(model, Model) and isinstance(model.task, Observer):
+    if isinstance(model, Model) and model.observer:
         where = Path(data).expanduser(), None if media is None else Path(media).expanduser(), subset
-        if isinstance(task := task_of(model.bundle), EventsTask):
-            return evaluate_events(model.task, task, *where, settings)
-        if isinstance(task, SaliencyTask):
-            return evaluate_saliency(model.task, task, *where, sigma, settings)
-        return evaluate_people(model.task, *where, people, settings)
+        if isinstance(own := task_of(model.bundle), EventsTask):
+            return evaluate_events(model.observer, own, *where, settings)
+        if isinstance(own, SaliencyTask):
+            return evaluate_saliency(model.observer, own, *where, sigma, settings)
+        return evaluate_people(model.observer, *where, people, settings)
     return evaluate_segments(
         model,
         data,

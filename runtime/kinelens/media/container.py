@@ -17,7 +17,7 @@ MAX_PIXELS = 8192 * 8192
 
 # Self-contained formats only: FFmpeg would otherwise follow playlists to other files and hosts,
 # and play a text file as a film of its characters.
-_VIDEO_FORMATS = (
+VIDEO_FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,ivf,dv,rm,wtv,dhav,gif,apng,"
     "h264,hevc,vvc,m4v,obu,av1,mjpeg,yuv4mpegpipe"
 )
@@ -25,7 +25,7 @@ _VIDEO_FORMATS = (
 _SOUND_FORMATS = "wav,mp3,flac,aac,aiff"
 _PICTURE_FORMATS = "jpeg_pipe,png_pipe,webp_pipe,bmp_pipe,tiff_pipe"
 # Before 19, which Python 3.10 cannot have, PyAV refuses a file whose tags are not UTF-8.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def check_video(path: Path) -> None:
@@ -36,14 +36,18 @@ def check_video(path: Path) -> None:
 def _check_readable(path: Path) -> None:
     # An address may hold a password, so the message gives only its scheme.
     if (address := re.match(r"(\w{2,}):/", str(path))) and not path.exists():
-        raise MediaError(f"{address[1]}:// addresses cannot be read. Save the video to a file first.")
+        raise MediaError(
+            f"{address[1]}:// addresses are live sources, for `run`, `find` and model.stream. Give a file."
+        )
     try:
         if path.is_dir():
             raise MediaError(
                 f"{path} is a folder. Name a video, or give `kinelens run` a folder with videos."
             )
         if path.exists() and not path.is_file():
-            raise MediaError(f"{path} is a pipe or a device. Save the video to a file first.")
+            raise MediaError(
+                f"{path} is a pipe or a device, for `run`, `find` and model.stream. Give a file."
+            )
         with path.open("rb") as file:
             if not file.read(1):
                 raise MediaError(f"{path} is empty. Check that it was copied or recorded in full.")
@@ -56,11 +60,11 @@ def _check_readable(path: Path) -> None:
 def open_video(path: Path, decoder: HWAccel | None = None) -> tuple[InputContainer, VideoStream]:
     _check_readable(path)
     options = {
-        "format_whitelist": ",".join((_VIDEO_FORMATS, _SOUND_FORMATS, _PICTURE_FORMATS)),
+        "format_whitelist": ",".join((VIDEO_FORMATS, _SOUND_FORMATS, _PICTURE_FORMATS)),
         "protocol_whitelist": "file",
     }
     try:
-        container = av.open(f"file:{path}", "r", container_options=options, hwaccel=decoder, **_ANY_TAGS)
+        container = av.open(f"file:{path}", "r", container_options=options, hwaccel=decoder, **ANY_TAGS)
     except av.FFmpegError:
         if path.suffix.lower() in IMAGE_SUFFIXES:
             raise _still_picture(path) from None

@@ -30,12 +30,7 @@ def sample_frames(video: Video, rate: float, steps: int = 1) -> Iterator[Sample]
 
 def _on_screen(video: Video, rate: float) -> Iterator[VideoFrame]:
     given = 0
-    shown: VideoFrame | None = None
-    for time, frame in video.frames(rate):
-        if shown is not None:
-            due = ticks_before(time, rate)
-            yield from itertools.repeat(shown, due - given)
-            given = due
-        shown = frame
-    if shown is not None:
-        yield from itertools.repeat(shown, max(1, ticks_before(video.duration, rate)) - given)
+    for _, end, frame in video.showings(rate):
+        due = max(given, ticks_before(end, rate))
+        yield from itertools.repeat(frame, due - given)
+        given = due

@@ -29,8 +29,13 @@ class Scaler:
 
 def as_displayed(frame: VideoFrame, pixel_aspect: float, size: tuple[int, int] | None = None) -> Picture:
     """Upright, with square pixels. `size` is another height and width to give it."""
+    return Scaler(*size or displayed_size(frame, pixel_aspect))(frame)
+
+
+def displayed_size(frame: VideoFrame, pixel_aspect: float) -> tuple[int, int]:
+    """The height and the width."""
     stored = frame.height, max(1, round(frame.width * pixel_aspect))
-    return Scaler(*size or (stored[::-1] if orientation(frame)[0] else stored))(frame)
+    return stored[::-1] if orientation(frame)[0] else stored
 
 
 def displayed_aspect(frame: VideoFrame, pixel_aspect: float) -> float:

@@ -1,6 +1,7 @@
 """Decodes a video lazily, timing each frame as a player would."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ _CLOCK_REWIND_SECONDS = 0.5
 # A header's duration is often a frame or an audio packet longer than the data.
 _HEADER_SLACK_SECONDS = 0.5
 _UNTIMED_FRAME_RATE = 25
+# However brief a video is, it has one sample.
+_BRIEFEST_SECONDS = 0.002
 # Formats that store when each packet is shown; for the others FFmpeg guesses.
 _EXACTLY_TIMED = ("mov", "matroska", "mpegts", "flv")
 
@@ -35,6 +38,8 @@ class Video:
         self.pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
         self.duration = 0.0
         self.damage: str | None = None
+        self.listener: tuple[float, Callable[[float, VideoFrame], None]] | None = None
+        """Another reader's rate, and what it does with each frame and the time at which that goes."""
         self._clock_may_jump = bool(
             Flags(self._container.format.flags) & (Flags.ts_discont | Flags.no_timestamps)
         )
@@ -62,14 +67,25 @@ class Video:
             return self._stream.duration * self._seconds_per_pts
         return self._container.duration / av.time_base if self._container.duration else None
 
-    def frames(self, rate: float | None = None) -> Iterator[tuple[float, VideoFrame]]:
+    def showings(self, *rates: float) -> Iterator[tuple[float, float, VideoFrame]]:
+        """Each frame with when it appears and when it goes. Any `listener` is told of each, too."""
+        frames = self.frames(*rates, *[self.listener[0]] if self.listener else ())
+        start, shown = next(frames)
+        for time, frame in itertools.chain(frames, [(None, shown)]):
+            end = max(self.duration, _BRIEFEST_SECONDS) if time is None else time
+            if self.listener:
+                self.listener[1](end, shown)
+            yield start, end, shown
+            start, shown = end, frame
+
+    def frames(self, *rates: float) -> Iterator[tuple[float, VideoFrame]]:
         """Yields (seconds since the first displayed frame, frame), in order of time.
 
-        With a `rate`, frames that are not on screen at any multiple of 1/rate may be left out.
+        With `rates`, frames that are not on screen at a multiple of any 1/rate may be left out.
         """
         usual_length = 1 / float(self._stream.guessed_rate or _UNTIMED_FRAME_RATE)
         time = 0.0
-        for frame in self._decode(rate):
+        for frame in self._decode(rates):
             stamp = None if frame.pts is None else frame.pts * self._seconds_per_pts
             if stamp is None:
                 time = self.duration
@@ -89,12 +105,12 @@ class Video:
     def _is_clock_jump(self, step: float) -> bool:
         return step < -_CLOCK_REWIND_SECONDS or (self._clock_may_jump and step > _CLOCK_JUMP_SECONDS)
 
-    def _decode(self, rate: float | None) -> Iterator[VideoFrame]:
+    def _decode(self, rates: Sequence[float]) -> Iterator[VideoFrame]:
         for packet, successor in with_successors(self._packets()):
             if packet.is_corrupt and not self._clock_may_jump:
                 self._note_fault()
-            if rate is not None:
-                unseen = self._is_unseen(packet.pts, successor, rate)
+            if rates:
+                unseen = all(self._is_unseen(packet.pts, successor, rate) for rate in rates)
                 self._stream.codec_context.skip_frame = "NONREF" if unseen else "DEFAULT"
             yield from self._frames_of(packet)
         yield from self._frames_of(None)

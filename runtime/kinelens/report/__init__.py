@@ -15,9 +15,13 @@ from kinelens.results import Result, Segment
 _CURVE_COLUMNS = 1000
 
 
+def timelines(results: Sequence[Result]) -> str:
+    return "\n".join(_video(result, f"v{number}") for number, result in enumerate(results))
+
+
 def to_html(results: Sequence[Result]) -> str:
     title = PurePath(results[0].source).name if len(results) == 1 else f"{len(results)} videos"
-    return page(title, "\n".join(_video(result, f"v{number}") for number, result in enumerate(results)))
+    return page(title, timelines(results))
 
 
 def _video(result: Result, key: str) -> str:

@@ -36,13 +36,15 @@ class ImageReport:
                 self._gallery.add(shot)
         return ""
 
-    def end(self) -> str:
+    def end(self, timelines: str = "") -> str:
+        """Any `timelines` come first, and tell of damage themselves."""
         damage = "".join(f'<p class="damage">{text(line)}</p>' for line in self._damage)
         parts = (
             self._cards() if self._layers else "",
             self._gallery.html(self._image) if self._gallery else "",
         )
-        return page(self._title, f"<section><h1>{text(self._title)}</h1>{damage}{''.join(parts)}</section>")
+        lead = "<h1>Pictures</h1>" if timelines else f"<h1>{text(self._title)}</h1>{damage}"
+        return page(self._title, f"{timelines}<section>{lead}{''.join(parts)}</section>")
 
     def _cards(self) -> str:
         notes = [layer.LEGEND for layer in self._layers]

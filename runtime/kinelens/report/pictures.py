@@ -35,7 +35,7 @@ class Shot(NamedTuple):
 
 
 def shots_of(result: Result) -> list[Shot]:
-    about = result.source, result.width, result.height, result.timeline.rate
+    about = result.source, result.width, result.height, result.fps
     return [Shot(*about, time, seen) for time, seen in result.moments()]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
+from kinelens.heat import Heat
 from kinelens.report.pictures import Shot, address_of
 
 LEGEND = "the warmer a place, the more viewers will look there; point at a picture to see it bare"
@@ -21,20 +22,18 @@ _COLOURS = (
 )
 
 
+def overlay(heat: Heat) -> Image.Image:
+    """A small square, to be stretched over the picture."""
+    levels = replace(heat, width=_SIDE, height=_SIDE).drawn()
+    channels = [np.interp(levels, _LEVELS, channel) for channel in zip(*_COLOURS, strict=True)]
+    return Image.fromarray(np.stack(channels, axis=2).astype(np.uint8))
+
+
 def drawn(shot: Shot) -> tuple[str, str, str]:
     """What goes on the picture, in its caption, and below that."""
-    heat = shot.seen.heat
+    heat, size = shot.seen.heat, f'width="{shot.width}" height="{shot.height}"'
     assert heat is not None
-    levels = replace(heat, width=_SIDE, height=_SIDE).drawn()
-    pixels = np.stack(
-        [np.interp(levels, _LEVELS, channel) for channel in zip(*_COLOURS, strict=True)], axis=2
+    image = (
+        f'<image class="heat" {size} preserveAspectRatio="none" href="{address_of(overlay(heat), "png")}"/>'
     )
-    address, size = (
-        address_of(Image.fromarray(pixels.astype(np.uint8)), "png"),
-        f'width="{shot.width}" height="{shot.height}"',
-    )
-    return (
-        f'<image class="heat" {size} preserveAspectRatio="none" href="{address}"/>',
-        "<span>peak at {}, {}</span>".format(*heat.peak),
-        "",
-    )
+    return image, "<span>peak at {}, {}</span>".format(*heat.peak), ""

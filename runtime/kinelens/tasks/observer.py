@@ -1,8 +1,10 @@
 """Runs a bundle's image tasks on images, and on the frames of videos."""
 
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -17,13 +19,13 @@ from kinelens.errors import MediaError, UsageError
 from kinelens.manifest import EventsTask, PeopleTask, SaliencyTask
 from kinelens.media.folders import is_video
 from kinelens.media.images import Photo
-from kinelens.media.sampling import sample_frames
-from kinelens.media.scaling import as_displayed
 from kinelens.media.video import Video
 from kinelens.progress import progress_bar
-from kinelens.results import Frame, Result, Timeline
+from kinelens.results import Frame, Result
 from kinelens.tasks.events.recogniser import Recogniser
+from kinelens.tasks.listener import Listener, Shot
 from kinelens.tasks.loading import batch_for
+from kinelens.tasks.locate.finder import Finder
 from kinelens.tasks.people.reader import BoxesFor, PeopleReader
 from kinelens.tasks.saliency.mapper import Mapper
 from kinelens.tasks.settings import Settings
@@ -63,39 +65,64 @@ class _Glimpse(NamedTuple):
 
 
 class Observer:
-    def __init__(self, bundle: Bundle, choice: Choice, request: Request) -> None:
-        self.lanes, self._batch = choice.backend.device.lanes, batch_for(choice.backend.device)
+    def __init__(self, bundle: Bundle, choices: Mapping[str, Choice], request: Request) -> None:
+        device = next(iter(choices.values())).backend.device
+        self.lanes, self._batch = device.lanes, batch_for(device)
         self.tasks: dict[str, ImageTask] = {}
-        for name, task in bundle.manifest.tasks.items():
-            if isinstance(task, PeopleTask):
+        for name, choice in choices.items():
+            if isinstance(task := bundle.manifest.tasks[name], PeopleTask):
                 self.tasks[name] = PeopleReader(bundle, task, choice, request)
             elif isinstance(task, EventsTask):
                 self.tasks[name] = Recogniser(bundle, task, choice)
             elif isinstance(task, SaliencyTask):
                 self.tasks[name] = Mapper(bundle, task, choice)
 
-    def each(self, jobs: Sequence[Job], settings: Settings) -> Generator[Outcome, None, None]:
-        videos = sum(_is_video(source) for source, _ in jobs)
-        if settings.min_score is not None and jobs and all(boxes is not None for _, boxes in jobs):
+    def rate_for(self, settings: Settings) -> float:
+        return settings.fps or min(task.rate for task in self.tasks.values())
+
+    def each(
+        self, jobs: Sequence[Job], settings: Settings, finder: Finder | None = None
+    ) -> Generator[Outcome, None, None]:
+        """A `finder` locates in the videos, in the same pass."""
+        if (
+            settings.min_score is not None
+            and jobs
+            and not finder
+            and all(boxes is not None for _, boxes in jobs)
+        ):
             raise UsageError("The minimum score is the detector's, and boxes replace that. Leave one out.")
-        if settings.fps is not None and jobs and not videos:
+        if settings.fps is not None and jobs and not any(_is_video(source) for source, _ in jobs):
             raise UsageError("fps is for videos, and these are images. Leave it out.")
         shows = settings.progress and len(jobs) > 1
         with progress_bar("files", enabled=shows, unit="files") as advance:
-            for done, outcome in enumerate(self._outcomes(jobs, settings), 1):
+            for done, outcome in enumerate(self._outcomes(jobs, settings, finder), 1):
                 yield outcome
                 advance(done, len(jobs))
 
-    def _outcomes(self, jobs: Sequence[Job], settings: Settings) -> Generator[Outcome, None, None]:
+    def frames(
+        self, shots: Sequence[Shot], boxes: BoxesFor | None, settings: Settings, pool: Executor
+    ) -> list[Frame]:
+        """Spread over the pool's lanes."""
+        batches = (shots[first : first + self._batch] for first in range(0, len(shots), self._batch))
+        done = pool.map(partial(self._frames, boxes=boxes, settings=settings, wide=False), batches)
+        return [frame for frames in done for frame in frames]
+
+    def _outcomes(
+        self, jobs: Sequence[Job], settings: Settings, finder: Finder | None
+    ) -> Generator[Outcome, None, None]:
         """A video takes every lane, so the images between two videos go together."""
         for are_videos, group in groupby(jobs, lambda job: _is_video(job[0])):
             if are_videos:
-                yield from (partial(self._watch, *job, settings) for job in group)
+                yield from (partial(self._watch, *job, settings, finder) for job in group)
                 continue
             images, size = list(group), self._batch
             lanes = self.lanes if len(images) >= _IMAGES_A_LANE * self.lanes else 1
             batches = (images[first : first + size] for first in range(0, len(images), size))
-            observe = partial(self._observe, settings=settings, wide=lanes == 1)
+            observe = partial(
+                self._observe,
+                settings=replace(settings, min_score=None) if finder else settings,
+                wide=lanes == 1,
+            )
             with closing(in_lanes(batches, observe, lanes)) as calls:
                 yield from (partial(_unless_failed, one) for call in calls for one in call())
 
@@ -115,27 +142,41 @@ class Observer:
             for one in glimpses
         ]
 
-    def _watch(self, source: Any, boxes: BoxesFor | None, settings: Settings) -> Result:
-        if boxes is not None or settings.color != "rgb":
-            raise UsageError(f"{source} is a video, and boxes and color are for images. Leave them out.")
-        path, frames, size = Path(source).expanduser(), list[Frame](), (0, 0)
-        rate = settings.fps or min(task.rate for task in self.tasks.values())
-        with (
-            Video(path, self.lanes) as video,
-            progress_bar(path.name, enabled=settings.progress) as bar,
-        ):
-            for tick, sample in enumerate(timing.each_as_stage("decode", sample_frames(video, rate))):
-                # A stream may change its size. Boxes stay in pixels of its first frame.
-                photo = Photo(as_displayed(sample.frame, video.pixel_aspect, size if frames else None))
-                size = photo.height, photo.width
-                (told,) = self._tell([self._see(photo, None, settings, wide=True)], wide=True)
-                frames.append(Frame(round(tick / rate, 3), **told))
-                bar(tick / rate, video.stated_duration)
-        timeline, (height, width) = Timeline.unlabelled(rate, len(frames)), size
-        duration = round(video.duration, 3)
-        return Result(
-            str(path), duration, [], video.damage, timeline, width, height, frames, tasks=(*self.tasks,)
+    def _watch(
+        self, source: Any, boxes: BoxesFor | None, settings: Settings, finder: Finder | None
+    ) -> Result:
+        if settings.color != "rgb":
+            raise UsageError(f"{source} is a video, and color is for arrays. Leave it out.")
+        # Beside a localizer, the minimum score is that one's.
+        look = partial(
+            self._frames, boxes=boxes, settings=replace(settings, min_score=None) if finder else settings
         )
+        path, rate = Path(source).expanduser(), self.rate_for(settings)
+        with closing(Listener(look, rate, self.lanes, _IMAGES_A_LANE * self.lanes)) as listener:
+            if finder:
+                result = finder.find(path, settings, listener.attach)
+            else:
+                with (
+                    Video(path, self.lanes) as video,
+                    progress_bar(path.name, enabled=settings.progress) as bar,
+                ):
+                    listener.attach(video)
+                    for _, end, _ in timing.each_as_stage("decode", video.showings()):
+                        bar(end, video.stated_duration)
+                result = Result(str(path), round(video.duration, 3), damage=video.damage, tasks=())
+            frames, (height, width) = listener.frames(), listener.size
+        return replace(
+            result, width=width, height=height, frames=frames, fps=rate, tasks=(*result.tasks, *self.tasks)
+        )
+
+    def _frames(
+        self, shots: Sequence[Shot], wide: bool, boxes: BoxesFor | None, settings: Settings
+    ) -> list[Frame]:
+        seen = [self._see(Photo(picture()), boxes, settings, wide) for _, picture in shots]
+        return [
+            Frame(round(time, 3), **told)
+            for (time, _), told in zip(shots, self._tell(seen, wide), strict=True)
+        ]
 
     def _see(self, photo: Photo, boxes: BoxesFor | None, settings: Settings, wide: bool) -> _Glimpse:
         seen = {name: task.see(photo, boxes, settings, wide) for name, task in self.tasks.items()}

@@ -32,24 +32,29 @@ def build_engines(
     else:
         builder, context = _for_another_gpu(request, compute_capability, folder), nullcontext()
         backend = TensorRtBackend(RTX, CudaDevice(), folder, may_build=True)
-    offered = precisions_of(bundle, backend)
-    # As in `auto`, fp32 is for a bundle that has nothing lower.
-    wanted = precisions or [precision for precision in offered if precision != "fp32"] or offered
-    if lacking := [precision for precision in wanted or ["usable"] if precision not in offered]:
-        raise BackendError(
-            f"The bundle has no {lacking[0]} variant for TensorRT; "
-            f"it offers: {', '.join(offered) or 'none'}. `kinelens export` makes variants."
-        )
     sources = {
         builder.entry(source).path: source
-        for precision in wanted
-        for part, own in parts_at(bundle, backend, precision)
-        for source in part.sources(bundle, backend, own)
+        for own in bundle.by_task().values()
+        for precision in _precisions(own, backend, precisions)
+        for part, nearest in parts_at(own, backend, precision)
+        for source in part.sources(own, backend, nearest)
     }
     with context:
         for path, source in sources.items():
             builder.engine(source)
             yield path
+
+
+def _precisions(bundle: Bundle, backend: TensorRtBackend, named: Sequence[str] | None) -> Sequence[str]:
+    offered = precisions_of(bundle, backend)
+    # As in `auto`, fp32 is for a bundle that has nothing lower.
+    wanted = named or [precision for precision in offered if precision != "fp32"] or offered
+    if lacking := [precision for precision in wanted or ["usable"] if precision not in offered]:
+        raise BackendError(
+            f"The bundle has no {lacking[0]} variant for TensorRT; "
+            f"it offers: {', '.join(offered) or 'none'}. `kinelens export` makes variants."
+        )
+    return wanted
 
 
 def _for_this_gpu(request: Request) -> TensorRtBackend:

@@ -28,7 +28,6 @@ from kinelens.media.video import Video
 from kinelens.model import Model
 from kinelens.parts import task_of
 from kinelens.results import Result
-from kinelens.tasks.observer import Observer
 from kinelens.tasks.people.boxes_file import read_boxes
 from kinelens.tools.pacing import back_to_back, paced
 from kinelens.viewing import Eyes
@@ -91,7 +90,7 @@ def settle(folder: Path, request: Request, detects: bool) -> tuple[str, str, str
     """Does what happens only once on a machine: timing `auto`, and building engines."""
     bundle = Bundle.open(folder)
     model = Model(bundle, choose(bundle, request), request)
-    if detects and isinstance(model.task, Observer):
+    if detects and model.observer:
         model(np.zeros((1, 1, 3), np.uint8))
     return model.device, model.backend, model.precision
 
@@ -161,7 +160,7 @@ def _work(
     """Decoded inputs without end, and as many workers as can take one at a time."""
     if model.eyes:
         return _frames(model.eyes.open, source), [frame_worker(model.eyes) for _ in range(lanes)]
-    if not isinstance(model.task, Observer):
+    if model.observer is None:
         return itertools.repeat(source), [model] * lanes
     if not is_video(source):
         return itertools.repeat(Photo(source).pixels()), [partial(model, boxes=boxes)]

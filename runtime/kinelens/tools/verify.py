@@ -1,7 +1,7 @@
 """`kinelens verify`: each installed back end against the PyTorch outputs that a bundle holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kinelens.backends import EXTRAS, Request, is_installed
 from kinelens.bundle import Bundle
@@ -30,6 +30,12 @@ class Comparison:
 def compare(bundle: Bundle, request: Request) -> Iterator[Comparison]:
     for file in bundle.manifest.files():
         bundle.path_of(file)
+    for task, own in (parts := bundle.by_task()).items():
+        for row in _compare(own, request):
+            yield replace(row, network=f"{task}: {row.network}") if len(parts) > 1 else row
+
+
+def _compare(bundle: Bundle, request: Request) -> Iterator[Comparison]:
     done, ways = set(), choices(bundle, request)
     if DETECTOR in bundle.manifest.tasks:
         ways += choices(*for_detector(bundle, request))

@@ -1,9 +1,9 @@
 """The locate task, loaded: by phrases, or by a trained localizer."""
 
 import copy
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -12,14 +12,19 @@ from kinelens.choice import Choice
 from kinelens.defaults import MIN_SCORE
 from kinelens.encoder import LoadedEncoder
 from kinelens.errors import UsageError
+from kinelens.live.tracks import PhraseTrack, Track, TrainedTrack
 from kinelens.manifest import PhraseTask, TrainedTask
 from kinelens.media.folders import video_path
-from kinelens.progress import Progress, progress_bar
+from kinelens.media.video import Video
+from kinelens.progress import progress_bar
 from kinelens.results import Result
+from kinelens.tasks.locate.moments import steps_between
 from kinelens.tasks.locate.phrases import Probes, clean_phrases
 from kinelens.tasks.locate.pipeline import Locator
 from kinelens.tasks.locate.reader import PhraseReader, cannot_read_phrases
 from kinelens.tasks.locate.tcn.locator import TrainedLocator
+from kinelens.tasks.locate.tcn.window import Window
+from kinelens.tasks.settings import Settings
 from kinelens.viewing import Eyes
 
 
@@ -54,35 +59,54 @@ class Finder:
         return described
 
     def find(
-        self,
-        source: object,
-        fps: float | None,
-        feature_fps: float | None,
-        min_score: float | None,
-        progress: bool,
+        self, source: object, settings: Settings, opened: Callable[[Video], None] | None = None
     ) -> Result:
+        """If the image tasks listen to the video that is `opened`, `fps` is theirs."""
         given = source if self._trained and isinstance(source, np.ndarray) else video_path(source)
-        if feature_fps is not None and self.task.encoder is not None:
+        if settings.feature_fps is not None and self.task.encoder is not None:
             raise UsageError("feature_fps is for .npy features, and this model reads videos.")
-        least = self.min_score if min_score is None else min_score
-        with progress_bar(getattr(given, "name", ""), enabled=progress) as advance:
+        rate, least = self._rate_and_threshold(settings, opened is not None)
+        opened = opened or (lambda _: None)
+        with progress_bar(getattr(given, "name", ""), enabled=settings.progress) as advance:
             if self._trained is None:
-                return self._search(video_path(given), fps, least, advance)
-            if fps in (None, self.task.rate):
-                return self._trained.locate(given, feature_fps, least, advance)
-        raise UsageError(
-            f"This model was trained at {self.task.rate:g} samples a second and works only at that "
-            "rate, so leave out fps. Features at another rate are described by feature_fps."
-        )
+                return self._locator().locate(video_path(given), rate, least, advance, opened)
+            return self._trained.locate(given, settings.feature_fps, least, advance, opened)
 
-    def _search(self, path: Path, fps: float | None, min_score: float, advance: Progress) -> Result:
+    def live(
+        self, settings: Settings, beside_others: bool, pool: Executor
+    ) -> tuple[float, int, Callable[[], Track]]:
+        """The rate, the steps from one sample to the next, and what starts a track."""
+        (rate, least), eyes, task = self._rate_and_threshold(settings, beside_others), self.eyes, self.task
+        if self._trained is None:
+            return rate, steps_between(rate), partial(PhraseTrack, self._locator(), rate, least, pool)
+        assert isinstance(task, TrainedTask)
+        if eyes is None or (detector := self._trained.detector).margin is None:
+            why = (
+                "reads features, not frames"
+                if eyes is None
+                else "is the paper's, which needs the whole video"
+            )
+            raise UsageError(
+                f"This model {why}, so it cannot follow a live source. Train the default on videos."
+            )
+        return rate, 1, lambda: TrainedTrack(eyes, Window(detector, task, least), pool)
+
+    def _rate_and_threshold(self, settings: Settings, beside_others: bool) -> tuple[float, float]:
+        rate = self.task.rate if beside_others else settings.fps or self.task.rate
+        if self._trained and rate != self.task.rate:
+            raise UsageError(
+                f"This model was trained at {self.task.rate:g} samples a second and works only at that "
+                "rate, so leave out fps. Features at another rate are described by feature_fps."
+            )
+        return rate, self.min_score if settings.min_score is None else settings.min_score
+
+    def _locator(self) -> Locator:
         if self.probes is None or self.eyes is None:
             raise UsageError(
                 f"The bundle {self._bundle.folder} has no phrases baked in. Give them to `kinelens find`, "
                 "or bake them with `kinelens describe locate`."
             )
-        locator = Locator(self.eyes, self.probes, self.labels)
-        return locator.locate(path, fps or self.task.rate, min_score, advance)
+        return Locator(self.eyes, self.probes, self.labels)
 
 
 def _load_eyes(bundle: Bundle, encoder: str, choice: Choice) -> Eyes:

@@ -1,7 +1,7 @@
 """From a video file to segments: this thread decodes while a pool of lanes encodes."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from kinelens import timing
 from kinelens.ahead import computed_ahead
 from kinelens.media.thumbnails import thumbnail
+from kinelens.media.video import Video
 from kinelens.progress import Progress
 from kinelens.results import Result, Segment, Timeline
 from kinelens.tasks.locate.localizer import Localizer
@@ -26,24 +27,29 @@ class Locator:
     probes: Probes
     labels: Sequence[str]
 
-    def locate(self, path: Path, rate: float, min_score: float, progress: Progress) -> Result:
+    def judge(self, view: View) -> Evidence:
+        return self.probes.evidence(self.eyes.embedding(view))
+
+    def locate(
+        self, path: Path, rate: float, min_score: float, progress: Progress, opened: Callable[[Video], None]
+    ) -> Result:
         eyes = self.eyes
         encoded = array("b")  # appending is atomic, so lanes can count without a lock
 
         def judge(view: View) -> Evidence:
             encoded.append(1)
-            return self.probes.evidence(eyes.embedding(view))
+            return self.judge(view)
 
         localizer = Localizer[Moment](len(self.labels), rate)
         evidence = array("f")
         found: list[Future[Segment]] = []
         pool = ThreadPoolExecutor(eyes.lanes, thread_name_prefix="kinelens")
         try:
-            with eyes.open(path) as video, eyes.samples(video, rate, steps_between(rate)) as samples:
+            with eyes.open(path, opened) as video, eyes.samples(video, rate, steps_between(rate)) as samples:
 
                 def report(spans: list[Span[Moment]]) -> None:
                     wanted = (span for span in spans if span.score(rate) >= min_score)
-                    found.extend(pool.submit(self._segment, span, rate, video.duration) for span in wanted)
+                    found.extend(pool.submit(self.segment, span, rate, video.duration) for span in wanted)
 
                 moments = watch(samples, eyes.viewer(), judge, video.pixel_aspect)
                 judged = computed_ahead(moments, lambda m: [m.look], Look.evidence, pool, eyes.lanes)
@@ -60,7 +66,7 @@ class Locator:
         timeline = Timeline(list(self.labels), rate, tracks, frames_encoded=len(encoded))
         return Result(str(path), round(video.duration, 3), segments, video.damage, timeline)
 
-    def _segment(self, span: Span[Moment], rate: float, duration: float) -> Segment:
+    def segment(self, span: Span[Moment], rate: float, duration: float) -> Segment:
         def time_of(row: int, moment: Moment) -> float:
             return (row - 1 + moment.boundary(span.label)) / rate
 

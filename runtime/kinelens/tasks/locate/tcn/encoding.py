@@ -19,7 +19,7 @@ from kinelens.viewing import Eyes, HostViewer, View, Viewer
 _MOTION_LEVEL = 6
 
 
-def _views(samples: Iterable[Sample], viewer: Viewer, names: Sequence[str]) -> Iterator[list[View]]:
+def changed_views(samples: Iterable[Sample], viewer: Viewer, names: Sequence[str]) -> Iterator[list[View]]:
     """The views of each sample. One that has not changed is the same object as before."""
     chosen: dict[str, View] = {}
     previous: tuple[Picture, NDArray[np.int16]] | None = None
@@ -42,7 +42,7 @@ def _views(samples: Iterable[Sample], viewer: Viewer, names: Sequence[str]) -> I
 def encoder_inputs(video: Video, rate: float, size: int, kind: InputKind) -> Iterator[list[Picture]]:
     """The pictures behind `encoded_rows`. One that has not changed is the same object as before."""
     names = views_of(kind)
-    for views in _views(sample_frames(video, rate), HostViewer(size, size, names), names):
+    for views in changed_views(sample_frames(video, rate), HostViewer(size, size, names), names):
         yield [view.picture for view in views]
 
 
@@ -51,7 +51,7 @@ def encoded_rows(eyes: Eyes, video: Video, rate: float) -> Generator[tuple[Float
     pool = ThreadPoolExecutor(eyes.lanes, thread_name_prefix="kinelens")
     try:
         with eyes.samples(video, rate) as samples:
-            views = _views(samples, eyes.viewer(), eyes.encoder.views)
+            views = changed_views(samples, eyes.viewer(), eyes.encoder.views)
             for _, parts, fresh in computed_ahead(views, list, eyes.embedding, pool, eyes.lanes):
                 yield np.concatenate(parts), fresh
     finally:

@@ -1,7 +1,7 @@
 """A trained task, loaded: from a video or its features to segments."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from kinelens.bundle import Bundle, damaged
 from kinelens.errors import MediaError
 from kinelens.manifest import Learned, Tensor, TrainedTask
 from kinelens.media.features import Features, holds_features
+from kinelens.media.video import Video
 from kinelens.network import Floats, LoadedNetwork, Network, Part
 from kinelens.progress import Progress
 from kinelens.results import Result, Timeline
@@ -59,10 +60,15 @@ class TrainedLocator:
         parts = localizer_parts(bundle, task)
         networks = {part.name: LoadedNetwork(bundle, part, backend, "fp32") for part in parts}
         self._task, self._eyes, self._channels = task, eyes, _channels(task)
-        self._detector = make_detector(backend.device, task.learned, networks)
+        self.detector = make_detector(backend.device, task.learned, networks)
 
     def locate(
-        self, source: Path | NDArray[Any], feature_fps: float | None, min_score: float, progress: Progress
+        self,
+        source: Path | NDArray[Any],
+        feature_fps: float | None,
+        min_score: float,
+        progress: Progress,
+        opened: Callable[[Video], None],
     ) -> Result:
         is_video = isinstance(source, Path) and not holds_features(source)
         if self._eyes is None:
@@ -79,9 +85,11 @@ class TrainedLocator:
                 f"{source if isinstance(source, Path) else 'An array'} is not a video. This model was "
                 "trained on videos and makes its own features, so give it a video's path."
             )
-        return self._watch(source, self._eyes, min_score, progress)
+        return self._watch(source, self._eyes, min_score, progress, opened)
 
-    def _watch(self, path: Path, eyes: Eyes, min_score: float, progress: Progress) -> Result:
+    def _watch(
+        self, path: Path, eyes: Eyes, min_score: float, progress: Progress, opened: Callable[[Video], None]
+    ) -> Result:
         encoded = 0
 
         def chunks() -> Iterator[Floats]:
@@ -91,12 +99,12 @@ class TrainedLocator:
                 progress(count / self._task.rate, video.stated_duration)
                 yield row[None]
 
-        with eyes.open(path) as video, closing(encoded_rows(eyes, video, self._task.rate)) as rows:
+        with eyes.open(path, opened) as video, closing(encoded_rows(eyes, video, self._task.rate)) as rows:
             blocks = self._run(chunks(), min_score)
         return self._result(str(path), video.duration, blocks, video.damage, encoded)
 
     def _run(self, chunks: Iterable[Floats], min_score: float) -> list[Block]:
-        stream = Stream(self._detector, self._task.learned.anchors, min_score)
+        stream = Stream(self.detector, self._task.learned.anchors, min_score)
         return [block for chunk in chunks for block in stream.push(chunk)] + stream.flush()
 
     def _result(

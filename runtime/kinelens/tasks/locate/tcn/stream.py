@@ -18,7 +18,7 @@ _FEWEST_MARGINS_IN_A_BLOCK = 4
 _LEAST_CHANNELS = 64
 
 
-def _on_grid(margin: int, anchors: Anchors) -> int:
+def on_grid(margin: int, anchors: Anchors) -> int:
     """Blocks start on the anchors' grid, so that each sees the anchors that one long run would."""
     grid = math.lcm(*anchors.strides)
     return math.ceil(margin / grid) * grid
@@ -30,7 +30,7 @@ def _spent_steps(margin: int, channels: int) -> int:
 
 def longest_block(margin: int, anchors: Anchors, channels: int) -> int:
     """The most steps that a detector with this margin is given."""
-    margin = _on_grid(margin, anchors)
+    margin = on_grid(margin, anchors)
     return _spent_steps(margin, channels) + 2 * margin
 
 
@@ -65,7 +65,7 @@ class Stream:
 
     def __init__(self, detector: Detector, anchors: Anchors, min_score: float) -> None:
         self._detector, self._step_rows, self._min_score = detector, anchors.step_rows, min_score
-        self._margin = None if detector.margin is None else _on_grid(detector.margin, anchors)
+        self._margin = None if detector.margin is None else on_grid(detector.margin, anchors)
         self._spare_rows: list[Floats] = []
         self._steps: list[Floats] = []
         self._held = 0
