@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,16 +19,18 @@ from benchmarks.live.data import (
     SPLIT_SECONDS,
     VISITS,
     converted,
+    light_localizer,
     lobby_model,
     taught,
 )
 from benchmarks.models import record, trained
-from benchmarks.ops.measure import seconds_of
+from benchmarks.ops.measure import seconds_of, wall_microseconds
 from kinelens.evaluation.dataset import read_dataset
 from kinelens.evaluation.figures import Evaluation
 from kinelens.media.sampling import sample_frames
 from kinelens.media.scaling import Picture, Scaler
 from kinelens.media.video import Video
+from kinelens.tools.measurement import frame_worker
 
 _TIOUS = (0.1, 0.2, 0.3, 0.4, 0.5)
 _ONSETS, _RATE = 100, 5
@@ -50,15 +53,23 @@ def _best_tious(truth: Spans, result: kinelens.Result) -> list[float]:
     ]
 
 
+def _latency(model: kinelens.Model, path: Path) -> float:
+    """To scale one decoded frame and encode all its views, on one thread."""
+    assert model.eyes is not None
+    with Video(path, 1) as video:
+        return round(wall_microseconds(partial(frame_worker(model.eyes), next(video.frames())[1])) / 1000, 2)
+
+
 def _beside_find(bundle: Path, videos: Sequence[Path]) -> tuple[dict[str, Any], list[list[kinelens.Result]]]:
     models = kinelens.load(bundle, precision="int8"), kinelens.load("find").with_phrases(PHRASE)
     results = [model(list(videos)) for model in models]
-    seconds = [seconds_of(lambda model=model: model(list(videos))) for model in models]  # type: ignore[misc]
+    seconds = [seconds_of(partial(model, list(videos))) for model in models]
     frames = [sum(result.timeline.frames_encoded for result in own) for own in results]
     figures = {
         "ms an encoded frame, and find's": [
             round(1000 * s / n, 2) for s, n in zip(seconds, frames, strict=True)
         ],
+        "ms a frame in `kinelens bench`, and find's": [_latency(model, videos[0]) for model in models],
         "times real time": round(sum(result.duration for result in results[0]) / seconds[0], 1),
         "MB in int8": round(
             sum(f.stat().st_size for f in bundle.iterdir() if f.name != "encoder.fp32.onnx") / 1e6, 1
@@ -130,7 +141,7 @@ def streamed() -> dict[str, Any]:
 
 def onsets() -> dict[str, Any]:
     """Unseen visits, each after a random wait in the empty room. The delay is in the source's own time."""
-    model, chance, scale = kinelens.load(lobby_model(max_delay=1)), np.random.default_rng(0), Scaler(180, 320)
+    model, chance, scale = kinelens.load(light_localizer()), np.random.default_rng(0), Scaler(180, 320)
     with Video(LOBBY, 0) as video:
         pictures = [scale(sample.frame) for sample in sample_frames(video, _RATE)]
     starts, now = list[float](), 0.0

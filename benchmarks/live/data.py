@@ -48,3 +48,8 @@ def taught(name: str, media: Path, **options: object) -> Path:
 def lobby_model(**options: object) -> Path:
     first = converted("lobby/first.mp4", LOBBY, "-t", str(SPLIT_SECONDS), "-crf", "18")
     return taught("-".join(["lobby-model", *options]), first.parent, **options)
+
+
+def light_localizer() -> Path:
+    """As trained from annotations, on frames and their differences, with a delay of one second."""
+    return lobby_model(max_delay=1, input_kind="frames-and-differences")

@@ -16,7 +16,7 @@ import numpy as np
 import kinelens
 from benchmarks.events.data import recipe
 from benchmarks.folders import milliseconds_each
-from benchmarks.live.data import LOBBY, SCRATCH, converted, lobby_model
+from benchmarks.live.data import LOBBY, SCRATCH, converted, light_localizer
 from benchmarks.live.rtsp import Camera
 from benchmarks.models import record
 from benchmarks.people.data import trained
@@ -26,7 +26,7 @@ from kinelens.media.scaling import Picture, Scaler
 from kinelens.media.video import Video
 from kinelens_export.sample_media import sample_clip
 
-_SIZES = {"320x240": (16,), "1920x1080": (4, 6, 8)}
+_SIZES = {"320x240": (16,), "1920x1080": (8, 10, 12)}
 _SECONDS = 15
 _DAY = 24 * 3600
 
@@ -40,7 +40,7 @@ def _street(size: str) -> Path:
 
 def cameras() -> dict[str, Any]:
     """The server shares the two cores."""
-    model, figures = kinelens.load(lobby_model(max_delay=1)), dict[str, Any]()
+    model, figures = kinelens.load(light_localizer()), dict[str, Any]()
     for size, count in ((size, count) for size, counts in _SIZES.items() for count in counts):
         camera = Camera(_street(size))
         threading.Timer(
@@ -62,11 +62,13 @@ def _scores(results: list[kinelens.Result]) -> list[float]:
     frames = [frame for result in results for frame in result.frames]
     scores += [score for frame in frames for person in frame.people for score in person.actions.values()]
     scores += [score for frame in frames for score in frame.events.values()]
-    return scores + [value for frame in frames if frame.heat for value in frame.heat.grid.ravel().tolist()]
+    return scores + [
+        value for frame in frames if frame.heat for value in (frame.heat.grid / frame.heat.grid.max()).flat
+    ]
 
 
 def one_pass() -> dict[str, Any]:
-    parts = [lobby_model(), trained("default, strips", tuning="none"), recipe("light"), default()]
+    parts = [light_localizer(), trained("default, strips", tuning="none"), recipe("light"), default()]
     kinelens.export(parts, merged := SCRATCH / "four.kinelens", progress=True)
     together, alone, figures = kinelens.load(merged), list(map(kinelens.load, parts)), dict[str, Any]()
     for title, video in {
@@ -91,7 +93,7 @@ def _resident_megabytes() -> float:
 
 def a_day() -> dict[str, Any]:
     """The room is empty but for the same ten-second visit every 320 seconds."""
-    model, scale, memory = kinelens.load(lobby_model(max_delay=1)), Scaler(90, 160), dict[str, float]()
+    model, scale, memory = kinelens.load(light_localizer()), Scaler(90, 160), dict[str, float]()
     with Video(LOBBY, 0) as video:
         visit = [scale(sample.frame) for sample in itertools.islice(sample_frames(video, 5), 365, 445)]
 
@@ -114,13 +116,16 @@ def restarts() -> dict[str, Any]:
     """Each connection shows one visit, and the server is killed during it."""
     camera = Camera(converted("visit.mp4", LOBBY, "-ss", "94", "-t", "25", "-g", "10", "-bf", "0"))
     states, kills = Counter[str](), 0
-    with kinelens.load(lobby_model(max_delay=1)).stream(camera.url) as stream:
+    with kinelens.load(light_localizer()).stream(camera.url) as stream:
         for update in stream:
             states[update.state] += 1
             if update.state == "started" and kills == states["gap"]:
                 time.sleep(0.8)
-                stream.stop() if kills == 10 else (camera.kill(), camera.start())
-                kills += 1
+                if (kills := kills + 1) > 10:
+                    stream.stop()
+                else:
+                    camera.kill()
+                    camera.start()
     camera.kill()
     return dict(states)
 

@@ -31,7 +31,7 @@ def _eager(bundle: Path) -> Callable[[Path], Floats]:
     network: Any = checkpoint.network.to(memory_format=torch.channels_last)
     if isinstance(network, Readout):
         assert checkpoint.encoder is not None
-        encoder = MapEncoder(checkpoint.encoder, every_stage=True).to(memory_format=torch.channels_last)
+        encoder = MapEncoder(checkpoint.encoder).to(memory_format=torch.channels_last)
     size = (checkpoint.encoder.spec.size,) * 2 if checkpoint.encoder else network.size[::-1]
 
     @torch.inference_mode()

@@ -15,25 +15,22 @@ SHARED_SIZE = 384
 class MapEncoder(nn.Module):
     """The pooled vector, then the maps. The last holds signed squares, whose mean favours strong cells."""
 
-    def __init__(self, encoder: ImageEncoder, *, every_stage: bool) -> None:
+    def __init__(self, encoder: ImageEncoder) -> None:
         super().__init__()
-        self.encoder, self.every_stage = encoder, every_stage
+        self.encoder = encoder
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         *earlier, last = self.encoder.maps(pixels)
         # Engines fuse these with the last convolution only if they come before the transpose.
         planes = last.permute(0, 3, 1, 2)
         squares = (planes * planes.abs()).permute(0, 2, 3, 1)
-        return planes.mean(dim=(2, 3)), *(earlier if self.every_stage else ()), squares
+        return planes.mean(dim=(2, 3)), *earlier, squares
 
 
-def exported_maps(encoder: ImageEncoder, report: Report, *, every_stage: bool) -> Bundle:
+def exported_maps(encoder: ImageEncoder, report: Report) -> Bundle:
     def examples() -> list[Picture]:
         first, *_, last = sample_pictures(encoder.spec.size)
         return [first, last]
 
-    network, names = (
-        MapEncoder(encoder, every_stage=every_stage),
-        [POOLED, *["fine", "middle"] * every_stage, "squares"],
-    )
-    return exported_network("map_encoder", encoder, network, names, examples, report)
+    names = [POOLED, "fine", "middle", "squares"]
+    return exported_network("map_encoder", encoder, MapEncoder(encoder), names, examples, report)

@@ -160,6 +160,8 @@ def train(task: str, data: PathLike | None, output: PathLike, **options: Any) ->
     if data is None:
         from kinelens_export.locate.teaching import taught_labels
 
+        # The teacher judges each frame alone, so motion would add nothing to learn from.
+        settings = replace(settings, input_kind=settings.input_kind or "frames")
         data = taught_labels(Path(output).expanduser(), settings)
     if task == PEOPLE:
         from kinelens_export.people.train import train_people as train_task

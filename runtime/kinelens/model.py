@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, overload
 
 from PIL import Image
 
+from kinelens.addresses import scheme_of
 from kinelens.backends import Request
 from kinelens.bundle import Bundle
 from kinelens.choice import Choice, for_each_task
@@ -144,6 +145,8 @@ class Model:
             raise MediaError(f"{source} is a folder. Name a file, or go through it with model.each.")
         is_list = isinstance(source, list | tuple)
         sources = list(source) if isinstance(source, list | tuple) else [source]
+        if any(map(scheme_of, sources)):
+            raise MediaError("An address is a live source. Follow it with model.stream.")
         each = _for_each(boxes, len(sources)) if is_list else [boxes]
         jobs = list(zip(sources, map(given_boxes, each), strict=True))
         with closing(self.outcomes(jobs, settings)) as outcomes:

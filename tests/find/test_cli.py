@@ -96,9 +96,8 @@ def test_a_wrong_call_is_status_2_before_any_work(tmp_path, monkeypatch, cli, cl
 
 
 def test_an_address_is_refused_without_showing_its_password(cli, colour_bundle):
-    status, _, messages = cli("run", colour_bundle, "rtsp://user:secret@127.0.0.1/door")
-    assert (status, "secret" in messages) == (1, False)
-    assert "rtsp:// addresses" in messages
+    status, _, messages = cli("bench", colour_bundle, "rtsp://user:secret@127.0.0.1/door")
+    assert status == 1 and "secret" not in messages and "rtsp:// addresses" in messages
 
 
 def test_an_input_is_never_overwritten(tmp_path, cli, colour_bundle, clip):

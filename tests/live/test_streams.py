@@ -130,6 +130,14 @@ def test_stopping_closes_what_is_open(colours, pictures):
     assert [u.state for u in updates] == ["started", "final"]
 
 
+def test_what_holds_when_a_source_breaks_is_final_and_what_had_ended_is_not():
+    ledger = Ledger(["ended", "holds", "faint"], 60, itertools.count())
+    started = [c for n in range(15) for c in ledger.observe(n / 5, (n + 1) / 5, np.array([3 - n, 3, 0.1]))]
+    settled = {change.label: (change.state, change.end) for change in ledger.cut_short(3, 0.6)}
+    assert len(started) == 3
+    assert settled == {"holds": ("final", 3), "ended": ("withdrawn", 0.6), "faint": ("withdrawn", 3)}
+
+
 def test_days_later_times_are_exact_and_state_is_bounded(colours, pictures):
     sizes = []
 

@@ -26,7 +26,7 @@ def pytorch_grid(folder, pixels):
     view = torch.from_numpy(photo.view(photo.box, *size))[None]
     if checkpoint.encoder is None:
         return checkpoint.network(view)[0]
-    return checkpoint.network(*MapEncoder(checkpoint.encoder, every_stage=True)(view)[1:])[0][0]
+    return checkpoint.network(*MapEncoder(checkpoint.encoder)(view)[1:])[0][0]
 
 
 @pytest.mark.parametrize("arch", ["modern", "shallow", "deep"])

@@ -53,7 +53,7 @@ class Encoders:
     def exported(self, design: Design, precision: str, report: Report) -> dict[str, Bundle]:
         """By each network's name, a bundle that holds only that encoder."""
         if design.views == "shared":
-            return {ENCODER: exported_maps(self.main, report, every_stage=design.parts == "detected")}
+            return {ENCODER: exported_maps(self.main, report)}
         bundles = {ENCODER: for_crops(exported_encoder(self.main, "frames", precision, report))}
         for name, part, own in zip(PART_ENCODERS, PARTS, self.parts, strict=False):
             bundles[name] = for_crops(exported_encoder(own, "frames", precision, report, f"{part}_"))

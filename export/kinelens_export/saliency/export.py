@@ -46,7 +46,7 @@ def write_saliency(checkpoint: Checkpoint, order: Order) -> None:
     ):
         if isinstance(network, Readout):
             assert checkpoint.encoder is not None
-            source = exported_maps(checkpoint.encoder, order.report, every_stage=True)
+            source = exported_maps(checkpoint.encoder, order.report)
             _, *maps = only_encoder(source)[1].trunk.outputs.items()
             order.report("Exporting the readout")
             inputs = {name: noise(2, *tensor.shape) for name, tensor in maps}

@@ -37,7 +37,7 @@ def train_saliency(data: Path, output: Path, options: TrainingOptions) -> Traini
         network = build_network(arch, encoder)
         if isinstance(network, Readout):
             assert encoder is not None
-            bundle = exported_maps(encoder, options.report, every_stage=True)
+            bundle = exported_maps(encoder, options.report)
             part = Part("encoder", list(only_encoder(bundle)[1].graphs.values()), 1)
             encode = backend.device.step(part.name, LoadedNetwork(bundle, part, backend, "fp32"))
             recipe: Recipe = ReadoutRecipe(network, examples, encode, encoder.spec.size, pool)

@@ -128,7 +128,8 @@ def _train(arguments: Namespace) -> int:
     training = api.train(arguments.task, arguments.data, arguments.output, progress=True, **options)
     _announce_folder(arguments.output)
     folder = f"./{arguments.output}" if str(arguments.output) in BUILT_IN else str(arguments.output)
-    print(f"Next: kinelens export {printable(shlex.quote(folder))} -o BUNDLE", file=sys.stderr)
+    small = " --precision int8 --device cpu" if arguments.from_words else ""
+    print(f"Next: kinelens export {printable(shlex.quote(folder))} -o BUNDLE{small}", file=sys.stderr)
     return 1 if training.skipped else 0
 
 

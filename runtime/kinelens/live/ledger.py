@@ -31,6 +31,9 @@ class _Run:
     label: str
     start: float
     end: float
+    scores: float = 0.0
+    """Their sum."""
+    steps: int = 0
     id: int | None = None
     is_rest: bool = False
     """Whether a final segment covers its beginning already."""
@@ -50,10 +53,11 @@ class Ledger:
             run = next((run for run in reversed(self._runs) if run.label == label), None)
             if run is None or start - run.end > _LAPSE_SECONDS * (run.id is not None or run.is_rest) + 1e-6:
                 self._runs.append(run := _Run(label, start, end))
-            run.end = end
+            score = (1 + math.tanh(log_odds[place] / 2)) / 2
+            run.end, run.scores, run.steps = end, run.scores + score, run.steps + 1
             if run.id is None and end - run.start > _ONSET_SECONDS + _LAPSE_SECONDS * run.is_rest - 1e-6:
-                run.id, score = next(self._ids), round((1 + math.tanh(log_odds[place] / 2)) / 2, 4)
-                changes.append(Change("started", run.id, run.start, None, label, score))
+                run.id = next(self._ids)
+                changes.append(Change("started", run.id, run.start, None, label, round(score, 4)))
         return changes
 
     def settle(self, finals: Sequence[Segment], now: float = math.inf) -> list[Change]:
@@ -63,6 +67,12 @@ class Ledger:
         changes += [_withdrawal(run) for run in self._runs if run.end < deadline and run.id is not None]
         self._runs = [run for run in self._runs if run.end >= deadline]
         return changes
+
+    def cut_short(self, now: float, min_score: float) -> list[Change]:
+        """What still holds when a source breaks off is final, even if too brief for the localizer."""
+        held = [run for run in self._runs if run.id is not None and run.end > now - _LAPSE_SECONDS]
+        segments = [Segment(run.start, run.end, run.label, round(run.scores / run.steps, 4)) for run in held]
+        return self.settle([segment for segment in segments if segment.score >= min_score])
 
     def _confirm(self, segment: Segment) -> list[Change]:
         """The earliest announcement inside it becomes the segment. Any others were pieces of that."""

@@ -29,6 +29,7 @@ class Progress(NamedTuple):
 
 class Track(Protocol):
     look_ahead: float
+    min_score: float
 
     def see(self, sample: Sample) -> None:
         """Starts encoding the next sample, on the pool."""
@@ -54,6 +55,7 @@ class _Fed(Generic[_Seen]):
 class TrainedTrack:
     def __init__(self, eyes: Eyes, window: Window, pool: Executor) -> None:
         self._eyes, self._window, self._pool, self.look_ahead = eyes, window, pool, window.look_ahead
+        self.min_score = window.min_score
         self._views = _Fed(lambda samples: changed_views(samples, eyes.viewer(), eyes.encoder.views))
         self._rows: list[list[Future[Floats]]] = []
         self._latest: list[tuple[View, Future[Floats]]] = []
@@ -77,7 +79,7 @@ class TrainedTrack:
 
 class PhraseTrack:
     def __init__(self, locator: Locator, rate: float, min_score: float, pool: Executor) -> None:
-        self._locator, self._rate, self._min_score, self._pool = locator, rate, min_score, pool
+        self._locator, self._rate, self.min_score, self._pool = locator, rate, min_score, pool
         self._localizer, self._rows = Localizer[Moment](len(locator.labels), rate), 0
         self.look_ahead = self._localizer.look_ahead
         self._moments = _Fed(lambda samples: watch(samples, locator.eyes.viewer(), locator.judge, 1))
@@ -104,5 +106,5 @@ class PhraseTrack:
         return progress
 
     def _segments(self, spans: list[Span[Moment]], duration: float) -> list[Segment]:
-        wanted = (span for span in spans if span.score(self._rate) >= self._min_score)
+        wanted = (span for span in spans if span.score(self._rate) >= self.min_score)
         return [self._locator.segment(span, self._rate, duration) for span in wanted]

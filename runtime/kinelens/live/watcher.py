@@ -105,7 +105,7 @@ class Watcher:
         self._heard = time.monotonic()
 
     def _lose(self, lost: Lost) -> None:
-        self._close(lost.time)
+        self._close(lost.time, is_cut=not lost.for_good)
         if not self._in_outage and self._told is not None:
             self._told = lost.time
         self._in_outage, self.trouble = not lost.for_good, lost.detail or self.trouble
@@ -133,12 +133,14 @@ class Watcher:
         self.updates.append(self.update("gap", start, end, reason="outage", detail=self.trouble))
         self._told, self._heard = None if self._told is None else end, time.monotonic()
 
-    def _close(self, end: float) -> None:
+    def _close(self, end: float, *, is_cut: bool = True) -> None:
         if self._open is not None:
-            self._note(self._open[0].flush(end - self._origin), closes=True)
+            track, ledger = self._open
+            self._note(track.flush(end := end - self._origin))
+            self._tell(ledger.cut_short(end, track.min_score) if is_cut else ledger.settle([]))
             self._open, self._held = None, []
 
-    def _note(self, progress: Progress, *, closes: bool = False) -> None:
+    def _note(self, progress: Progress) -> None:
         """Each final segment is put where it would have come, had the steps come one at a time."""
         assert self._open is not None
         (track, ledger), finals, changes = self._open, list(progress.finals), list[Change]()
@@ -147,7 +149,9 @@ class Watcher:
             due = [segment for segment in finals if segment.end + track.look_ahead <= end]
             finals = [segment for segment in finals if segment.end + track.look_ahead > end]
             changes += ledger.settle(due, end)
-        changes += ledger.settle(finals) if closes else ledger.settle(finals, -math.inf)
+        self._tell(changes + ledger.settle(finals, -math.inf))
+
+    def _tell(self, changes: list[Change]) -> None:
         self.updates += [
             self.update(
                 state,

@@ -23,7 +23,7 @@ class Window:
     def __init__(self, detector: Detector, task: TrainedTask, min_score: float) -> None:
         assert detector.margin is not None
         anchors, self._labels = task.learned.anchors, task.labels
-        self._detector, self._min_score, self._step_rows = detector, min_score, anchors.step_rows
+        self._detector, self.min_score, self._step_rows = detector, min_score, anchors.step_rows
         self._rate, self._grid = task.rate / anchors.step_rows, math.lcm(*anchors.strides)
         self._ahead = anchors.delay or detector.margin
         self._period = 1 if anchors.delay else max(1, int(_UNHURRIED_SECONDS * self._rate))
@@ -64,7 +64,7 @@ class Window:
     def _detect(self, duration: float) -> _Progress:
         new, self._new = self._new[: self._most_put_off], self._new[self._most_put_off :]
         steps = np.concatenate([*([] if self._steps is None else [self._steps]), *new])
-        found, log_odds = self._detector.detect(steps, self._min_score)
+        found, log_odds = self._detector.detect(steps, self.min_score)
         now, ends = self._offset + len(steps), found.spans[:, 1].astype(np.float64) + self._offset
         # What ends before this would be overdue by the next time.
         due = math.inf if duration < math.inf else now + self._period - self._ahead
