@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Generic, TypeVar
 
-from kinelens.backends.base import Backend, Device
+from kinelens.backends.base import Backend, Buffer, Device, Step
 from kinelens.bundle import Bundle
+from kinelens.choice import Choice
 from kinelens.network import LoadedNetwork, Part
 
 _Loaded = TypeVar("_Loaded")
@@ -43,3 +45,17 @@ def load_networks(
         )
         for part in parts
     }
+
+
+def loaded_steps(
+    name: str, bundle: Bundle, parts: Sequence[Part], choice: Choice, work: Callable[..., Sequence[Buffer]]
+) -> BothWays[Step]:
+    """`work` takes the loaded networks by name, and then the step's buffers."""
+    backend = choice.backend
+
+    def load(wide: bool) -> Step:
+        return backend.device.step(
+            name, partial(work, load_networks(bundle, parts, backend, choice.precision, wide))
+        )
+
+    return BothWays(backend.device, load)

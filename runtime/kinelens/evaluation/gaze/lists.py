@@ -14,6 +14,7 @@ from kinelens.evaluation.readers.matlab import read_matlab
 from kinelens.evaluation.readers.sheet import IMAGE_HEADINGS, SUBSET_HEADINGS, Header, find_header, named_rows
 from kinelens.evaluation.readers.text import read_text
 from kinelens.evaluation.readers.times import decimal, decimal_marks
+from kinelens.evaluation.spelling import folded
 from kinelens.evaluation.subsets import subset_name
 
 _AXIS = (
@@ -60,13 +61,16 @@ def read_table(path: Path, problems: Problems) -> list[Listed]:
                 raise Mistake(f"{quoted(name)} is in {subset} and in {subsets[name]}. Choose one.")
             # An eye tracker writes such a row when it has lost the eye.
             if row["x"].lower() not in _LOST and row["y"].lower() not in _LOST:
-                x, y = (decimal(row[axis].removesuffix("px").strip(), marks) for axis in "xy")
+                x, y = (decimal(folded(row[axis]).removesuffix("px").strip(), marks) for axis in "xy")
                 if x is None or y is None:
                     raise Mistake(
                         f"the fixation is {quoted(row['x'])}, {quoted(row['y'])}. Write two numbers."
                     )
                 points[name].append([x, y])
                 places.setdefault(name, where)
+    if not points:
+        problems.raise_any()
+        raise DataError(f"{path} has no row with both an x and a y. Add one for each fixation.")
     return [Listed(name, places[name], subsets.get(name), np.array(own)) for name, own in points.items()]
 
 

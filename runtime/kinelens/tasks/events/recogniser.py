@@ -1,19 +1,20 @@
 """The events task, loaded: from photos to a score for each occasion."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kinelens.backends.base import Buffer, Step
+from kinelens.backends.base import Buffer
 from kinelens.bundle import Bundle
 from kinelens.choice import Choice
 from kinelens.manifest import EventsTask
 from kinelens.media.images import Photo
 from kinelens.media.scaling import Picture
+from kinelens.network import LoadedNetwork
 from kinelens.results import listed
 from kinelens.tasks.events.networks import CLASSIFIER, events_parts, stream_name
 from kinelens.tasks.events.views import views_of
-from kinelens.tasks.loading import BothWays, batch_for, load_networks
+from kinelens.tasks.loading import batch_for, loaded_steps
 from kinelens.tasks.settings import Settings
 
 # Enough to rank the unlikely ones too.
@@ -25,34 +26,29 @@ class Recogniser:
 
     def __init__(self, bundle: Bundle, task: EventsTask, choice: Choice) -> None:
         self.labels, self.rate, self.task = task.labels, task.rate, task
-        self._bundle, self._choice, self._device = bundle, choice, choice.backend.device
-        self._parts = events_parts(bundle, task, self._device)
+        self._rows, parts = (
+            batch_for(choice.backend.device),
+            events_parts(bundle, task, choice.backend.device),
+        )
         self._sides = [bundle.manifest.encoders[name].input_shape[0] for name in task.streams.values()]
-        self._steps = BothWays(self._device, self._load)
+        self._steps = loaded_steps("streams and classifier", bundle, parts, choice, self._work)
 
     def load(self) -> None:
         self._steps.get(wide=True)
 
-    def _load(self, wide: bool) -> Step:
-        networks = load_networks(
-            self._bundle, self._parts, self._choice.backend, self._choice.precision, wide
-        )
-
-        def work(*views: Buffer) -> Sequence[Buffer]:
-            outputs = {
-                f"{role}_{name}": buffer
-                for role, pixels in zip(self.task.streams, views, strict=True)
-                for name, buffer in networks[stream_name(role)].named(pixels).items()
-            }
-            return networks[CLASSIFIER](*(outputs[name] for name in self.task.graphs[CLASSIFIER].inputs))
-
-        return self._device.step("streams and classifier", work)
+    def _work(self, networks: Mapping[str, LoadedNetwork], *views: Buffer) -> Sequence[Buffer]:
+        outputs = {
+            f"{role}_{name}": buffer
+            for role, pixels in zip(self.task.streams, views, strict=True)
+            for name, buffer in networks[stream_name(role)].named(pixels).items()
+        }
+        return networks[CLASSIFIER](*(outputs[name] for name in self.task.graphs[CLASSIFIER].inputs))
 
     def see(self, photo: Photo, boxes: object, settings: Settings, wide: bool) -> list[Picture]:
         return [views_of(photo, side, settings.crops or 1) for side in self._sides]
 
     def tell(self, seen: Sequence[list[Picture]], wide: bool) -> list[dict[str, float]]:
-        step, rows = self._steps.get(wide), batch_for(self._device)
+        step, rows = self._steps.get(wide), self._rows
         streams = [np.concatenate(views) for views in zip(*seen, strict=True)]
         batches = (
             [own[first : first + rows] for own in streams] for first in range(0, len(streams[0]), rows)

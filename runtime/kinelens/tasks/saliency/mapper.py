@@ -1,17 +1,18 @@
 """The saliency task, loaded: from photos to maps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kinelens.backends.base import Buffer, Step
+from kinelens.backends.base import Buffer
 from kinelens.bundle import Bundle
 from kinelens.choice import Choice
 from kinelens.heat import Heat
 from kinelens.manifest import SaliencyTask
 from kinelens.media.images import Photo
 from kinelens.media.scaling import Picture
-from kinelens.tasks.loading import BothWays, load_networks
+from kinelens.network import LoadedNetwork
+from kinelens.tasks.loading import loaded_steps
 from kinelens.tasks.saliency.networks import ENCODER, READOUT, saliency_parts
 from kinelens.tasks.settings import Settings
 
@@ -21,24 +22,18 @@ class Mapper:
 
     def __init__(self, bundle: Bundle, task: SaliencyTask, choice: Choice) -> None:
         self.labels, self.rate, self._task = list[str](), task.rate, task
-        self._bundle, self._choice, self._device = bundle, choice, choice.backend.device
-        self._parts = saliency_parts(bundle, task, self._device)
+        parts = saliency_parts(bundle, task, choice.backend.device)
         self._height, self._width, _ = bundle.manifest.encoders[task.encoder].input_shape
-        self._steps = BothWays(self._device, self._load)
+        self._steps = loaded_steps("saliency", bundle, parts, choice, self._work)
 
     def load(self) -> None:
         self._steps.get(wide=True)
 
-    def _load(self, wide: bool) -> Step:
-        networks = load_networks(
-            self._bundle, self._parts, self._choice.backend, self._choice.precision, wide
-        )
-
-        def read_out(pixels: Buffer) -> Sequence[Buffer]:
-            maps = networks[ENCODER].named(pixels)
-            return networks[READOUT](*(maps[name] for name in self._task.graphs[READOUT].inputs))
-
-        return self._device.step("saliency", read_out if READOUT in networks else networks[ENCODER])
+    def _work(self, networks: Mapping[str, LoadedNetwork], pixels: Buffer) -> Sequence[Buffer]:
+        if READOUT not in networks:
+            return networks[ENCODER](pixels)
+        maps = networks[ENCODER].named(pixels)
+        return networks[READOUT](*(maps[name] for name in self._task.graphs[READOUT].inputs))
 
     def see(self, photo: Photo, boxes: object, settings: Settings, wide: bool) -> tuple[Picture, int, int]:
         return photo.view(photo.box, self._height, self._width), photo.width, photo.height
