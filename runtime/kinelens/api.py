@@ -8,23 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from kinelens.backends import Request, usable_backends
-from kinelens.baking import Order, bake, copy_bundle
-from kinelens.builtin import missing_for_export, open_bundle
-from kinelens.bundle import Bundle, check_replaceable, checkpoint_task, is_checkpoint
+from kinelens.baking import Order, bake
+from kinelens.builtin import open_bundle, require_export_extra
+from kinelens.bundle import Bundle, check_replaceable
 from kinelens.choice import choose
-from kinelens.defaults import BUILT_IN, DETECTOR, EVENTS, FIND, LOCATE, PEOPLE, SALIENCY, TASKS
-from kinelens.errors import BackendError, BundleError, UsageError
-from kinelens.files import PathLike, scratch_beside
-from kinelens.manifest import Manifest
+from kinelens.defaults import EVENTS, FIND, LOCATE, PEOPLE, SALIENCY, TASKS
+from kinelens.errors import BackendError, UsageError
+from kinelens.exporting import export_models, refuse_unless_people
+from kinelens.files import PathLike
 from kinelens.media.container import check_video
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_image, video_path
 from kinelens.media.images import Photo
-from kinelens.merging import check_mergeable, merge
 from kinelens.model import Model
 from kinelens.progress import say
 from kinelens.results import Result
 from kinelens.tasks.locate.phrases import clean_phrases
-from kinelens.tasks.settings import Settings, refuse_foreign
+from kinelens.tasks.settings import Settings
 from kinelens.training import Training, TrainingOptions
 from kinelens.variants import Selection
 
@@ -119,15 +118,13 @@ def describe(
     _check_task(task)
     if task == SALIENCY:
         raise UsageError("Saliency has no labels to describe. Use the built-in: kinelens run saliency IMAGE.")
-    _refuse_unless_people(
-        [task], attribute=attributes or None, detector=detector, detector_size=detector_size
-    )
+    refuse_unless_people([task], attribute=attributes or None, detector=detector, detector_size=detector_size)
     if task != PEOPLE:
         labels, order = clean_phrases(labels), _order(output, precision, device, calibrate, progress)
         if task == LOCATE:
             bake(open_bundle(model), labels, order)
             return
-        _require_export_extra("Describing events")
+        require_export_extra("Describing events")
         from kinelens_export.events.words import bake_events
 
         bake_events(open_bundle(model), {label: label for label in labels}, order)
@@ -138,7 +135,7 @@ def describe(
         {own: own for own in clean_phrases(words)} if words else {} for words in (labels, attributes)
     )
     order = _order(output, precision, device, calibrate, progress)
-    _require_export_extra("Describing people")
+    require_export_extra("Describing people")
     from kinelens_export.people.detector import chosen_detector
     from kinelens_export.people.words import bake_people
 
@@ -156,7 +153,7 @@ def train(task: str, data: PathLike | None, output: PathLike, **options: Any) ->
     settings.check_for(task)
     if (data is None) == (settings.from_words is None):
         raise UsageError("Give either the annotations as DATA or, for locate, --from-words with --media.")
-    _require_export_extra("Training", *["sklearn"] * (task == EVENTS))
+    require_export_extra("Training", *["sklearn"] * (task == EVENTS))
     if data is None:
         from kinelens_export.locate.teaching import taught_labels
 
@@ -193,70 +190,7 @@ def export(
     `detector` finds the people: a transformers model's name or folder, a bundle that has one, or "none".
     """
     order = _order(output, precision, device, calibrate, progress)
-    models = [model] if isinstance(model, str | os.PathLike) else list(model)
-    if not models or len(tasks := {str(own): _tasks_in(own) for own in models}) < len(models):
-        raise UsageError("Name each checkpoint, bundle or built-in to export once.")
-    check_mergeable(tasks)
-    every = [task for own in tasks.values() for task in own]
-    _refuse_unless_people(every, detector=detector, detector_size=detector_size)
-    if len(models) == 1:
-        _export(models[0], order, detector, detector_size)
-        return
-    if any(Path(own).expanduser().resolve() == order.folder.resolve() for own in models):
-        raise BundleError(f"{order.folder} is a model being read. Choose another name for the output.")
-    with scratch_beside(order.folder) as scratch:
-        for number, own in enumerate(models):
-            finding = (detector, detector_size) if PEOPLE in tasks[str(own)] else (None, None)
-            _export(own, replace(order, folder=scratch / str(number)), *finding)
-        merge([Bundle.open(scratch / str(n)) for n in range(len(models))], order.folder, order.report)
-
-
-def _tasks_in(model: PathLike) -> list[str]:
-    """Without preparing a built-in."""
-    if model in BUILT_IN:
-        return [LOCATE if model == FIND else str(model)]
-    folder = Path(model).expanduser()
-    return (
-        [str(checkpoint_task(folder))] if is_checkpoint(folder) else list(Bundle.open(folder).manifest.tasks)
-    )
-
-
-def _export(model: PathLike, order: Order, detector: PathLike | None, detector_size: int | None) -> None:
-    folder, tasks = Path(model).expanduser(), _tasks_in(model)
-    bundle = open_bundle(model) if model in BUILT_IN or not is_checkpoint(folder) else None
-
-    def detectors() -> list[Bundle]:
-        _require_export_extra("Choosing a detector")
-        from kinelens_export.people.detector import chosen_detector
-
-        return chosen_detector(detector, detector_size, order)
-
-    if bundle is not None:
-        rest = {name: task for name, task in bundle.manifest.tasks.items() if name != DETECTOR}
-        undetecting = Bundle(bundle.folder, Manifest.of(bundle.manifest.encoders, rest))
-        copy_bundle([undetecting, *detectors()] if detector or detector_size else [bundle], order)
-        return
-    _require_export_extra("Exporting a checkpoint")
-    if PEOPLE in tasks:
-        from kinelens_export.people.export import export_people
-
-        export_people(folder, detectors, order)
-    elif EVENTS in tasks:
-        from kinelens_export.events.export import export_events
-
-        export_events(folder, order)
-    elif SALIENCY in tasks:
-        from kinelens_export.saliency.export import export_saliency
-
-        export_saliency(folder, order)
-    else:
-        from kinelens_export.locate.export import export_locate
-
-        export_locate(folder, order)
-
-
-def _refuse_unless_people(tasks: Sequence[str], **options: object) -> None:
-    refuse_foreign(options, dict.fromkeys(options, (PEOPLE,)), tasks)
+    export_models([model] if isinstance(model, str | os.PathLike) else model, order, detector, detector_size)
 
 
 def _order(
@@ -278,11 +212,3 @@ def _order(
 def _check_task(task: str) -> None:
     if task not in TASKS:
         raise UsageError(f"There is no task called {task!r}. Use one of {', '.join(TASKS)}.")
-
-
-def _require_export_extra(action: str, *more: str) -> None:
-    if missing := missing_for_export("timm", "safetensors", *more):
-        raise BundleError(
-            f'{action} needs {missing}. In the kinelens folder, run `pip install ".[export]"`. '
-            "A device needs only the exported bundle."
-        )

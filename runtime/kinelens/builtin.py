@@ -49,6 +49,14 @@ def missing_for_export(*more: str) -> str | None:
     return next((name for name in (*_EXPORT_NEEDS, *more) if importlib.util.find_spec(name) is None), None)
 
 
+def require_export_extra(action: str, *more: str) -> None:
+    if missing := missing_for_export("timm", "safetensors", *more):
+        raise BundleError(
+            f'{action} needs {missing}. In the kinelens folder, run `pip install ".[export]"`. '
+            "A device needs only the exported bundle."
+        )
+
+
 def _prepared(name: str) -> Path:
     weights = {variable: own for variable in _WEIGHTS[name] if (own := own_weights(variable))}
     marks = [hashlib.sha256(os.fsencode(own)).hexdigest()[:8] for own in weights.values()]
