@@ -8,7 +8,6 @@ from typing import Generic, TypeVar
 
 from kinelens.backends.base import Backend, Buffer, Device, Step
 from kinelens.bundle import Bundle
-from kinelens.choice import Choice
 from kinelens.network import LoadedNetwork, Part
 
 _Loaded = TypeVar("_Loaded")
@@ -48,14 +47,18 @@ def load_networks(
 
 
 def loaded_steps(
-    name: str, bundle: Bundle, parts: Sequence[Part], choice: Choice, work: Callable[..., Sequence[Buffer]]
+    name: str,
+    bundle: Bundle,
+    parts: Sequence[Part],
+    backend: Backend,
+    precision: str,
+    work: Callable[..., Sequence[Buffer]],
 ) -> BothWays[Step]:
     """`work` takes the loaded networks by name, and then the step's buffers."""
-    backend = choice.backend
 
     def load(wide: bool) -> Step:
         return backend.device.step(
-            name, partial(work, load_networks(bundle, parts, backend, choice.precision, wide))
+            name, partial(work, load_networks(bundle, parts, backend, precision, wide))
         )
 
     return BothWays(backend.device, load)

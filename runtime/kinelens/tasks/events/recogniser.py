@@ -31,7 +31,9 @@ class Recogniser:
             events_parts(bundle, task, choice.backend.device),
         )
         self._sides = [bundle.manifest.encoders[name].input_shape[0] for name in task.streams.values()]
-        self._steps = loaded_steps("streams and classifier", bundle, parts, choice, self._work)
+        self._steps = loaded_steps(
+            "streams and classifier", bundle, parts, choice.backend, choice.precision, self._work
+        )
 
     def load(self) -> None:
         self._steps.get(wide=True)

@@ -24,7 +24,7 @@ class Mapper:
         self.labels, self.rate, self._task = list[str](), task.rate, task
         parts = saliency_parts(bundle, task, choice.backend.device)
         self._height, self._width, _ = bundle.manifest.encoders[task.encoder].input_shape
-        self._steps = loaded_steps("saliency", bundle, parts, choice, self._work)
+        self._steps = loaded_steps("saliency", bundle, parts, choice.backend, choice.precision, self._work)
 
     def load(self) -> None:
         self._steps.get(wide=True)
