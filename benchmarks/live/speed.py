@@ -92,7 +92,7 @@ def _resident_megabytes() -> float:
 
 
 def a_day() -> dict[str, Any]:
-    """The room is empty but for the same ten-second visit every 320 seconds."""
+    """The room is empty but for the same visit every 320 seconds."""
     model, scale, memory = kinelens.load(light_localizer()), Scaler(90, 160), dict[str, float]()
     with Video(LOBBY, 0) as video:
         visit = [scale(sample.frame) for sample in itertools.islice(sample_frames(video, 5), 365, 445)]

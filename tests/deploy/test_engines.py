@@ -35,6 +35,7 @@ PARSED_BY_TENSORRT_10_3 = {
         "ReduceMax",
         "ConvTranspose",
         "Range",
+        "Identity",
     ),
     *("LayerNormalization", "ReduceL2", "ReduceMean", "ReduceSum", "QuantizeLinear", "DequantizeLinear"),
     *(
