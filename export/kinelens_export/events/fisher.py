@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from sklearn.decomposition import PCA
-from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
 
 from kinelens_export.vectors import signed_root
@@ -51,6 +49,10 @@ class Codebook(nn.Module):
 
     @torch.no_grad()
     def fit(self, cells: Tensor, seed: int) -> None:
+        # Only training needs scikit-learn, and it is slow to import.
+        from sklearn.decomposition import PCA
+        from sklearn.mixture import GaussianMixture
+
         pca = PCA(self.whiten.out_features, svd_solver="covariance_eigh").fit(cells.double().numpy())
         # Maps can have dead channels, and whitening must not magnify what is only rounding.
         spreads = np.sqrt(pca.explained_variance_.clip(min=max(1e-4 * pca.explained_variance_[0], 1e-8)))

@@ -189,7 +189,7 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     )
     add("--rescore", action="store_true", help="score actions again, knowing the scene and the other people")
     add = parser.add_argument_group("events").add_argument
-    add("--light", action="store_true", help="use the object stream alone: five times as fast, less accurate")
+    add("--light", action="store_true", help="use the object stream alone: four times as fast, less accurate")
     add("--object-encoder", metavar="NAME", help=f"like --encoder, or none (default: {OBJECT_ENCODER})")
     add("--scene-encoder", metavar="NAME", help=f"like --encoder, or none (default: {SCENE_ENCODER})")
     add("--scenario", choices=get_args(Scenario), help="all but the first fine-tune (default: frozen)")
