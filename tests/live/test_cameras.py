@@ -10,6 +10,7 @@ import pytest
 
 import kinelens
 from benchmarks.live.rtsp import Camera
+from kinelens.live.cameras import CameraFeed
 from tests.find.colour_bundle import write_colour_bundle
 from tests.find.scenes import film
 from tests.live.test_streams import finals
@@ -25,7 +26,9 @@ def bundle(tmp_path_factory):
 @pytest.fixture
 def camera(tmp_path, unavailable):
     try:
-        started = Camera(film(tmp_path / "red.mp4", 60, [(0, 60, "red")], rate=10), PASSWORD)
+        red = film(tmp_path / "red.mp4", 60, [(0, 60, "red")], rate=10)
+        subprocess.run(["ffmpeg", "-v", "error", "-i", red, "-g", "5", tmp_path / "keyed.mp4"], check=True)
+        started = Camera(tmp_path / "keyed.mp4", PASSWORD)
     except OSError as error:
         unavailable(str(error))
     yield started
@@ -76,6 +79,22 @@ def test_sigterm_closes_the_segment_and_no_password_is_shown(cli, bundle, camera
         ended, printed, messages = cli("run", *arguments)
         assert (ended, PASSWORD in printed + messages) == (status, False)
     assert "401" in cli("run", bundle, wrong)[2]
+
+
+def test_a_decoder_that_falls_behind_passes_over_packets_and_reports_them(bundle, camera, monkeypatch):
+    show, lags = CameraFeed.show, []
+
+    def slowly(feed, seconds, frame):
+        time.sleep(3 * (len(lags) == 5))
+        lags.append(feed.now() - seconds)
+        show(feed, seconds, frame)
+        if len(lags) == 12:
+            stream.stop()
+
+    monkeypatch.setattr(CameraFeed, "show", slowly)
+    updates = list(stream := kinelens.load(bundle).stream(camera.url))
+    assert any(update.state == "gap" for update in updates) and finals(updates)
+    assert lags[5] > 2 > lags[-1] > -2
 
 
 def test_a_pipe_gives_the_files_segments(bundle, clip, events):

@@ -41,15 +41,17 @@ class CameraFeed(Feed):
             try:
                 with self._open() as container:
                     self._follow(container)
-                detail = "it ended"
+                detail = None
             except (av.FFmpegError, OSError) as error:
                 # The error's own text has the whole address.
                 detail = "it timed out" if isinstance(error, av.error.ExitError) else str(error.strerror)
             if not self.is_camera:
                 if not self.has_shown:
-                    raise MediaError(f"{self._name} gave no video ({detail}). Pipe in MPEG-TS or Matroska.")
+                    raise MediaError(f"{self._name} gave no video. Pipe in MPEG-TS or Matroska.")
+                if detail:
+                    raise MediaError(f"{self._name} broke off at {self.until:.1f} s: {detail}.")
                 return
-            self.lose(detail)
+            self.lose(detail or "it ended")
             pause = _FIRST_PAUSE if self.last > before else min(2 * pause, _LONGEST_PAUSE)
             self.stopping.wait(pause)
 
@@ -88,6 +90,7 @@ class CameraFeed(Feed):
             late = self._drop is not False and self.is_camera and clock.lateness(stamp) > 2 * MAX_LAG_SECONDS
             skipping = (late and not clock.is_idle) or (skipping and not packet.is_keyframe)
             if skipping:
+                stream.codec_context.flush_buffers()  # what it still holds would come out too late
                 self.skip(clock.reading(stamp))
             else:
                 with suppress(av.error.InvalidDataError):  # a packet was lost, and the next may do
