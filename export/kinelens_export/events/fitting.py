@@ -68,7 +68,9 @@ def fit_head(
         fused = _fused(voices, truth)
     head = _head(voices, fused, mixes)
     for term in (term for term in head.terms if term.fisher):
-        head.fishers[term.name] = by_role[term.role].fisher or head.fishers[term.name]
+        fisher = by_role[term.role].fisher
+        assert fisher is not None
+        head.fishers[term.name] = fisher
     score = mean_ap(fused.logits.softmax(dim=1), nn.functional.one_hot(course.truth)[checked])
     return head.eval().requires_grad_(False), score
 

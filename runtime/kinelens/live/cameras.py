@@ -15,6 +15,7 @@ from kinelens.errors import MediaError
 from kinelens.live.feeds import Feed
 from kinelens.live.inbox import MAX_LAG_SECONDS
 from kinelens.media.container import ANY_TAGS, MAX_PIXELS, VIDEO_FORMATS
+from kinelens.media.video import UNTIMED_FRAME_RATE
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp")
 _TIMEOUT_SECONDS = 5.0
@@ -22,7 +23,6 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 3.0
 _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
 # A packet that took this long to come was not waiting for us, so the reader is not behind.
 _IDLE_SECONDS = 0.005
-_UNTIMED_FRAME_RATE = 25
 
 
 class CameraFeed(Feed):
@@ -121,9 +121,9 @@ class _Clock:
         return self._feed.now() - self.reading(stamp)
 
     def time_of(self, stamp: float | None) -> float:
-        feed, last = self._feed, max(self._feed.last, -1 / _UNTIMED_FRAME_RATE)
+        feed, last = self._feed, max(self._feed.last, -1 / UNTIMED_FRAME_RATE)
         earliest = feed.until if self._is_new else last
-        following = max(feed.now(), earliest) if feed.is_camera else last + 1 / _UNTIMED_FRAME_RATE
+        following = max(feed.now(), earliest) if feed.is_camera else last + 1 / UNTIMED_FRAME_RATE
         self._is_new = False
         if stamp is None or self._by_arrival:
             return following

@@ -16,7 +16,7 @@ from kinelens.errors import MediaError, UsageError
 from kinelens.live.inbox import MAX_LAG_SECONDS, Dropped, Inbox, Item, Lost, Resumed
 from kinelens.live.ticker import Rates, Ticker
 from kinelens.media.images import Photo
-from kinelens.media.video import Video
+from kinelens.media.video import BRIEFEST_SECONDS, Video
 
 HOLE_SECONDS = 2.0
 """A longer time without frames is an outage. So is one of two samples, if that is longer."""
@@ -69,7 +69,9 @@ class Feed(ABC):
         # Ticks that the last frame outlasted see the last one that was kept.
         ticks = self._ticker.ticks(seconds, self._held[0]) if self._held else []
         before = frame.cache_info().misses
-        ticks += self._ticker.ticks(max(seconds + length, seconds + 0.002) if until is None else until, frame)
+        ticks += self._ticker.ticks(
+            seconds + max(length, BRIEFEST_SECONDS) if until is None else until, frame
+        )
         if frame.cache_info().misses > before:
             self._held = [frame]
         for tick in ticks:

@@ -3,7 +3,7 @@
 from kinelens.formats import clock, counted, printable
 from kinelens.live.updates import Update
 from kinelens.results import Frame
-from kinelens.tasks.events.formats import likeliest
+from kinelens.tasks.events.formats import scored_labels
 from kinelens.tasks.people.formats import head_count, likely_actions
 
 
@@ -24,7 +24,7 @@ def _seen(frame: Frame) -> str:
         actions = [action for person in frame.people for action in likely_actions(person)]
         parts.append(head_count(frame.people) + (f": {', '.join(actions)}" if actions else ""))
     if frame.events:
-        parts.append(", ".join(f"{label} {score:.2f}" for label, score in likeliest(frame).items()))
+        parts.append(scored_labels(frame))
     if frame.heat:
         parts.append("peak at {}, {}".format(*frame.heat.peak))
     return "; ".join(parts)

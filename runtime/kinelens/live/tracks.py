@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -15,16 +15,10 @@ from kinelens.tasks.locate.moments import Moment, watch
 from kinelens.tasks.locate.pipeline import Locator
 from kinelens.tasks.locate.spans import Span
 from kinelens.tasks.locate.tcn.encoding import changed_views
-from kinelens.tasks.locate.tcn.window import Window
+from kinelens.tasks.locate.tcn.window import Progress, Window
 from kinelens.viewing import Eyes, View
 
 _Seen = TypeVar("_Seen")
-
-
-class Progress(NamedTuple):
-    evidence: list[tuple[float, float, Floats]]
-    """The start, the end and each label's log-odds, for each new stretch."""
-    finals: list[Segment]
 
 
 class Track(Protocol):
@@ -70,11 +64,10 @@ class TrainedTrack:
         for futures in self._rows:
             self._window.push(np.concatenate([future.result() for future in futures]))
         self._rows.clear()
-        return Progress(*self._window.advance(hurry=hurry))
+        return self._window.advance(hurry=hurry)
 
     def flush(self, duration: float) -> Progress:
-        earlier, later = self.advance(hurry=False), Progress(*self._window.flush(duration))
-        return Progress(earlier.evidence + later.evidence, earlier.finals + later.finals)
+        return self.advance(hurry=False).then(self._window.flush(duration))
 
 
 class PhraseTrack:

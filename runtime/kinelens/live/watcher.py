@@ -11,10 +11,11 @@ from kinelens.errors import MediaError
 from kinelens.live.feeds import Feed
 from kinelens.live.inbox import Dropped, Item, Lost, Resumed, Tick
 from kinelens.live.ledger import Change, Ledger
-from kinelens.live.tracks import Progress, Track
+from kinelens.live.tracks import Track
 from kinelens.live.updates import State, Update, utc_text
 from kinelens.media.sampling import Sample
 from kinelens.media.thinning import ticks_before
+from kinelens.tasks.locate.tcn.window import Progress
 
 # An outage that lasts is reported in pieces of this length.
 _GAP_SECONDS = 10.0

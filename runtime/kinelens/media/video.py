@@ -20,9 +20,9 @@ _CLOCK_JUMP_SECONDS = 10.0
 _CLOCK_REWIND_SECONDS = 0.5
 # A header's duration is often a frame or an audio packet longer than the data.
 _HEADER_SLACK_SECONDS = 0.5
-_UNTIMED_FRAME_RATE = 25
+UNTIMED_FRAME_RATE = 25
 # However brief a video is, it has one sample.
-_BRIEFEST_SECONDS = 0.002
+BRIEFEST_SECONDS = 0.002
 # Formats that store when each packet is shown; for the others FFmpeg guesses.
 _EXACTLY_TIMED = ("mov", "matroska", "mpegts", "flv")
 
@@ -72,7 +72,7 @@ class Video:
         frames = self.frames(*rates, *[self.listener[0]] if self.listener else ())
         start, shown = next(frames)
         for time, frame in itertools.chain(frames, [(None, shown)]):
-            end = max(self.duration, _BRIEFEST_SECONDS) if time is None else time
+            end = max(self.duration, BRIEFEST_SECONDS) if time is None else time
             if self.listener:
                 self.listener[1](end, shown)
             yield start, end, shown
@@ -83,7 +83,7 @@ class Video:
 
         With `rates`, frames that are not on screen at a multiple of any 1/rate may be left out.
         """
-        usual_length = 1 / float(self._stream.guessed_rate or _UNTIMED_FRAME_RATE)
+        usual_length = 1 / float(self._stream.guessed_rate or UNTIMED_FRAME_RATE)
         time = 0.0
         for frame in self._decode(rates):
             stamp = None if frame.pts is None else frame.pts * self._seconds_per_pts

@@ -17,11 +17,15 @@ def likeliest(seen: Seen) -> dict[str, float]:
     }
 
 
+def scored_labels(seen: Seen) -> str:
+    return ", ".join(f"{label} {score:.2f}" for label, score in likeliest(seen).items())
+
+
 def to_table(result: Result) -> str:
     length = clock(result.duration)
     lines = [f"{result.source} ({length})"] if result.frames else []
     for time, seen in result.moments():
-        labels = ", ".join(f"{label} {score:.2f}" for label, score in likeliest(seen).items())
+        labels = scored_labels(seen)
         lines.append(f"{result.source if time is None else clock(time).rjust(len(length) + 2)}  {labels}")
     return "".join(f"{printable(line)}\n" for line in lines)
 

@@ -1,6 +1,7 @@
 """Runs a trained localizer on the latest steps of a live source, and gives each segment once it is final."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,14 @@ _MOST_STEPS_PUT_OFF = 100
 # As the window slides, an end can move by a fraction of a step, and so seem to fall due twice or never.
 _SLACK_STEPS, _SAME_IOU = 2, 0.9
 
-_Progress = tuple[list[tuple[float, float, Floats]], list[Segment]]
+
+class Progress(NamedTuple):
+    evidence: list[tuple[float, float, Floats]]
+    """The start, the end and each label's log-odds, for each new stretch."""
+    finals: list[Segment]
+
+    def then(self, later: "Progress") -> "Progress":
+        return Progress(self.evidence + later.evidence, self.finals + later.finals)
 
 
 class Window:
@@ -42,26 +50,23 @@ class Window:
         if len(self._rows) == self._step_rows:
             self._end_step()
 
-    def advance(self, *, hurry: bool) -> _Progress:
-        """Each new step's start, end and log-odds, and the segments that have become final."""
-        progress: _Progress = [], []
+    def advance(self, *, hurry: bool) -> Progress:
+        progress = Progress([], [])
         while len(self._new) >= (self._period if hurry else self._most_put_off):
-            evidence, finals = self._detect(math.inf)
-            progress = progress[0] + evidence, progress[1] + finals
+            progress = progress.then(self._detect(math.inf))
         return progress
 
-    def flush(self, duration: float) -> _Progress:
+    def flush(self, duration: float) -> Progress:
         earlier = self.advance(hurry=False)
         if self._rows:
             self._end_step()
-        later = self._detect(duration) if self._new or self._steps is not None else ([], [])
-        return earlier[0] + later[0], earlier[1] + later[1]
+        return earlier.then(self._detect(duration)) if self._new or self._steps is not None else earlier
 
     def _end_step(self) -> None:
         self._new.append(steps_of(np.stack(self._rows), self._step_rows))
         self._rows.clear()
 
-    def _detect(self, duration: float) -> _Progress:
+    def _detect(self, duration: float) -> Progress:
         new, self._new = self._new[: self._most_put_off], self._new[self._most_put_off :]
         steps = np.concatenate([*([] if self._steps is None else [self._steps]), *new])
         found, log_odds = self._detector.detect(steps, self.min_score)
@@ -80,7 +85,7 @@ class Window:
         ]
         spent = max(0, len(steps) - self._length) // self._grid * self._grid
         self._steps, self._offset, self._due = steps[spent:], self._offset + spent, due
-        return evidence, finals
+        return Progress(evidence, finals)
 
 
 def _same(one: Segment, other: Segment) -> bool:
