@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from kinelens.model import Model
     from kinelens.results import Frame, Person, Result, Segment
 
+    __version__: str
+
 __all__ = [
     "DamagedVideoWarning",
     "Frame",
@@ -41,7 +43,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> object:
+def _imported(name: str) -> object:
     if name == "ops":
         return importlib.import_module("kinelens.ops")
     if name == "__version__":
@@ -49,6 +51,11 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'kinelens' has no attribute {name!r}")
     return getattr(importlib.import_module(f"kinelens.{_HOMES[name]}"), name)
+
+
+# A type checker that saw this would let any misspelt name pass.
+if not TYPE_CHECKING:
+    __getattr__ = _imported
 
 
 def __dir__() -> list[str]:

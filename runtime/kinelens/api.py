@@ -10,16 +10,15 @@ from typing import Any
 from kinelens.backends import Request, usable_backends
 from kinelens.baking import Order, bake
 from kinelens.builtin import open_bundle, require_export_extra
-from kinelens.bundle import Bundle, check_replaceable
-from kinelens.choice import choose
+from kinelens.bundle import check_replaceable
 from kinelens.defaults import EVENTS, FIND, LOCATE, PEOPLE, SALIENCY, TASKS
-from kinelens.errors import BackendError, UsageError
+from kinelens.errors import UsageError
 from kinelens.exporting import export_models, refuse_unless_people
 from kinelens.files import PathLike
 from kinelens.media.container import check_video
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_image, video_path
 from kinelens.media.images import Photo
-from kinelens.model import Model
+from kinelens.model import Model, Origin
 from kinelens.progress import say
 from kinelens.results import Result
 from kinelens.tasks.locate.phrases import clean_phrases
@@ -47,17 +46,7 @@ def load(
 
 
 def open_model(bundle: PathLike, request: Request, *, lazy: bool = False) -> Model:
-    usable_backends(request)
-    return _model(open_bundle(bundle), request, lazy)
-
-
-def _model(bundle: Bundle, request: Request, lazy: bool = False) -> Model:
-    try:
-        return Model(bundle, choose(bundle, request), request, lazy=lazy)
-    except BackendError as error:
-        if request.device == request.backend == "auto" and not usable_backends(request)[0].device.is_host:
-            raise BackendError(f"{error}\nTo leave the GPU out, choose the cpu device.") from None
-        raise
+    return Origin.of(bundle, request).load(lazy)
 
 
 def find(
@@ -94,7 +83,7 @@ def find(
 @lru_cache(maxsize=1)
 def _last_loaded(folder: Path, _manifest: str, request: Request) -> Model:
     """The manifest is part of the key, so that a rewritten bundle is loaded afresh."""
-    return _model(Bundle.open(folder), request)
+    return open_model(folder, request)
 
 
 def describe(

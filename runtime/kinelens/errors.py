@@ -4,6 +4,14 @@
 class KinelensError(Exception):
     """Something outside the program is wrong; the message says what, and what to do."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Without __init__, which in a subclass may take something other than the finished message.
+        return _with_message, (type(self), *self.args), vars(self)
+
+
+def _with_message(kind: type[KinelensError], *message: object) -> KinelensError:
+    return kind.__new__(kind, *message)
+
 
 class UsageError(KinelensError, ValueError):
     """An argument has a value that cannot work."""

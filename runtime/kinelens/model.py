@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, overload
@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, overload
 from PIL import Image
 
 from kinelens.addresses import scheme_of
-from kinelens.backends import Request
+from kinelens.backends import Request, usable_backends
+from kinelens.builtin import open_bundle
 from kinelens.bundle import Bundle
-from kinelens.choice import Choice, for_each_task
-from kinelens.defaults import LOCATE, MIN_SCORE
-from kinelens.errors import DamagedVideoWarning, MediaError, SkippedInputWarning, UsageError
+from kinelens.choice import Choice, choose, for_each_task
+from kinelens.defaults import BUILT_IN, LOCATE, MIN_SCORE
+from kinelens.errors import BackendError, DamagedVideoWarning, MediaError, SkippedInputWarning, UsageError
 from kinelens.files import PathLike, sha256_of
 from kinelens.manifest import DetectorTask, PhraseTask, TrainedTask, VideoUse
 from kinelens.media.features import FEATURES_SUFFIX
@@ -54,12 +55,48 @@ class Options(TypedDict, total=False):
     progress: bool
 
 
+@dataclass(frozen=True)
+class Origin:
+    """All that it takes to load a model again, in any working folder. This is what a pickle holds."""
+
+    bundle: str
+    """An absolute path, or the name of a built-in."""
+    request: Request
+    task: str | None = None
+    phrases: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, bundle: PathLike, request: Request) -> "Origin":
+        engines = request.engines and _absolute(request.engines)
+        return cls(
+            str(bundle) if bundle in BUILT_IN else _absolute(bundle), replace(request, engines=engines)
+        )
+
+    def load(self, lazy: bool = False) -> "Model":
+        request = self.request
+        first = usable_backends(request)[0]
+        bundle = open_bundle(self.bundle)
+        if self.task:
+            bundle = bundle.by_task()[_checked_task(self.task, bundle.by_task())]
+        try:
+            model = Model(bundle, choose(bundle, request), request, lazy=lazy)
+        except BackendError as error:
+            if request.device == request.backend == "auto" and not first.device.is_host:
+                raise BackendError(f"{error}\nTo leave the GPU out, choose the cpu device.") from None
+            raise
+        model._origin = self
+        return model.with_phrases(self.phrases) if self.phrases else model
+
+
 class Model:
-    """Call it on one input, or on a list. One model may be called from several threads at once."""
+    """Call it on one input, or on a list. One model may be called from several threads at once.
+
+    A pickle holds its path and options, and loads it again where it is opened.
+    """
 
     def __init__(self, bundle: Bundle, choice: Choice, request: Request, *, lazy: bool = False) -> None:
         """If `lazy`, an image task loads its graphs in the first call, in the one way that this needs."""
-        self.bundle, self._request = bundle, request
+        self.bundle, self._origin = bundle, Origin.of(bundle.folder, request)
         self.choices = for_each_task(bundle, choice, request)
         """The back end and the precision of each task. The attributes of those names are the first one's."""
         self.device, self.backend, self.precision = (
@@ -77,6 +114,15 @@ class Model:
         self.observer = Observer(bundle, for_images, request) if for_images else None
         for own in self.observer.tasks.values() if self.observer and not lazy else ():
             own.load()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Origin.load, (self._origin,)
+
+    def __copy__(self) -> "Model":
+        """It shares the loaded graphs."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     @property
     def labels(self) -> list[str]:
@@ -100,11 +146,13 @@ class Model:
 
     def only(self, task: str) -> "Model":
         """A model of just one of this one's tasks."""
-        if task not in self.choices:
-            raise UsageError(f"This model has no task called {task!r}. It has: {', '.join(self.choices)}.")
+        choice = self.choices[_checked_task(task, self.choices)]
         if len(self.choices) == 1:
             return self
-        return Model(self.bundle.by_task()[task], self.choices[task], self._request, lazy=True)
+        one = Model(self.bundle.by_task()[task], choice, self._origin.request, lazy=True)
+        one._origin = replace(self._origin, task=task, phrases=self._origin.phrases if task == LOCATE else ())
+        one.finder = self.finder if task == LOCATE else None
+        return one
 
     def with_phrases(self, phrases: str | Sequence[str]) -> "Model":
         """A model that looks for these phrases, sharing this one's loaded graphs."""
@@ -112,6 +160,7 @@ class Model:
             raise cannot_read_phrases(self.bundle)
         described = copy.copy(self)
         described.finder = self.finder.with_phrases(phrases)
+        described._origin = replace(self._origin, phrases=tuple(described.finder.labels))
         return described
 
     def use_of(self, path: PathLike) -> VideoUse | None:
@@ -202,6 +251,16 @@ def suffixes_for(tasks: Collection[str], reads_features: bool) -> tuple[str, ...
     if set(tasks) == {LOCATE}:
         return (FEATURES_SUFFIX,) if reads_features else VIDEO_SUFFIXES
     return IMAGE_SUFFIXES + VIDEO_SUFFIXES
+
+
+def _absolute(path: PathLike) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
+def _checked_task(task: str, tasks: Collection[str]) -> str:
+    if task not in tasks:
+        raise UsageError(f"This model has no task called {task!r}. It has: {', '.join(tasks)}.")
+    return task
 
 
 def _warn_of_damage(result: Result) -> None:

@@ -80,6 +80,10 @@ class Seen:
         """(height, width), from 0 to a peak of 1. It is enlarged when it is first read."""
         return self.heat.drawn() if self.heat else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the enlarged map, which can be drawn again."""
+        return {name: value for name, value in vars(self).items() if name != "saliency"}
+
     def _filled(self) -> dict[str, Any]:
         values = {PEOPLE: self.people, EVENTS: self.events, SALIENCY: self.heat}
         return {task: value for task, value in values.items() if task in self.tasks}
