@@ -9,11 +9,12 @@ from kinelens.baking import Order
 from kinelens.builtin import FIND_WEIGHTS, SALIENCY_WEIGHTS, open_bundle, own_weights
 from kinelens.defaults import BUILT_IN, EVENTS, FIND, PEOPLE, SALIENCY
 from kinelens.errors import KinelensError
+from kinelens.progress import say
 from kinelens.variants import Selection
 
 
 def _say(message: str) -> None:
-    print(f"  {message}", file=sys.stderr, flush=True)
+    say(f"  {message}")
 
 
 def _prepare_find(folder: Path) -> None:

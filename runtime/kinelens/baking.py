@@ -9,6 +9,7 @@ from kinelens.builtin import missing_for_export
 from kinelens.bundle import Bundle, BundleWriter, write_bundle
 from kinelens.defaults import IMAGE_FPS, LOCATE
 from kinelens.errors import BackendError, BundleError, UsageError
+from kinelens.files import is_same
 from kinelens.manifest import DetectorTask, Encoder, Manifest, Task, TrainedTask, encoders_of
 from kinelens.precision import OverBudgetError
 from kinelens.progress import say
@@ -29,7 +30,7 @@ class Order:
 
 def bake(source: Bundle, labels: list[str], order: Order) -> None:
     """A bundle for these labels alone, without the text tower."""
-    check_distinct(source, order.folder)
+    check_distinct(source.folder, order.folder)
     reader = PhraseReader(source, reference_backend(), "int8")
     task, probes = reader.task, reader.probes(labels)
     del reader
@@ -42,14 +43,14 @@ def bake(source: Bundle, labels: list[str], order: Order) -> None:
 def copy_bundle(sources: Sequence[Bundle], order: Order) -> None:
     """One bundle with the tasks of them all."""
     for source in sources:
-        check_distinct(source, order.folder)
+        check_distinct(source.folder, order.folder)
     with write_bundle(order.folder) as writer:
         finish(writer, {}, sources, order)
 
 
-def check_distinct(source: Bundle, folder: Path) -> None:
-    if folder.exists() and folder.samefile(source.folder):
-        raise BundleError(f"{folder} is the model being read. Choose another name for the output.")
+def check_distinct(source: Path, folder: Path) -> None:
+    if is_same(folder, source):
+        raise BundleError(f"{folder} is a model being read. Choose another name for the output.")
 
 
 def finish(

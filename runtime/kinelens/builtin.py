@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,8 @@ from kinelens.bundle import MANIFEST_NAME, Bundle, is_checkpoint
 from kinelens.cache import cache_folder, cache_path, unusable_cache
 from kinelens.defaults import BUILT_IN, EVENTS, FIND, IMAGE_TASKS, PEOPLE, SALIENCY
 from kinelens.errors import BundleError, UsageError
-from kinelens.files import STAGING_SUFFIX, PathLike
+from kinelens.files import PathLike
+from kinelens.progress import say
 
 # Raise this when export's output changes, so that caches are prepared again.
 _RECIPES = {FIND: 2, PEOPLE: 1, EVENTS: 1, SALIENCY: 1}
@@ -83,7 +83,7 @@ def _prepare(name: str, folder: Path, weights: dict[str, str]) -> None:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            print(f"Waiting for another process to prepare the {name} model.", file=sys.stderr)
+            say(f"Waiting for another process to prepare the {name} model.")
             lock.acquire()
     except OSError as error:
         raise unusable_cache(error) from None
@@ -95,10 +95,8 @@ def _prepare(name: str, folder: Path, weights: dict[str, str]) -> None:
 
 
 def _run_export(name: str, folder: Path, weights: dict[str, str]) -> None:
-    for abandoned in folder.parent.glob(f".kinelens-*{STAGING_SUFFIX}"):
-        shutil.rmtree(abandoned, ignore_errors=True)
     wait = "under a minute" if name == SALIENCY else "a few minutes"
-    print(f"Preparing the {name} model in {folder}. This happens once and takes {wait}.", file=sys.stderr)
+    say(f"Preparing the {name} model in {folder}. This happens once and takes {wait}.")
     # A subprocess takes PyTorch's memory with it when it ends. Running from the cache keeps a stray
     # torch.py in the user's folder from being imported.
     finished = subprocess.run(

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kinelens.baking import Order, copy_bundle
+from kinelens.baking import Order, check_distinct, copy_bundle
 from kinelens.builtin import open_bundle, require_export_extra
 from kinelens.bundle import Bundle, checkpoint_task, is_checkpoint
 from kinelens.defaults import BUILT_IN, DETECTOR, EVENTS, FIND, LOCATE, PEOPLE, SALIENCY
-from kinelens.errors import BundleError, UsageError
+from kinelens.errors import UsageError
 from kinelens.files import PathLike, scratch_beside
 from kinelens.manifest import Manifest
 from kinelens.merging import check_mergeable, merge
@@ -26,8 +26,8 @@ def export_models(
     if len(models) == 1:
         _export(models[0], order, detector, detector_size)
         return
-    if any(Path(own).expanduser().resolve() == order.folder.resolve() for own in models):
-        raise BundleError(f"{order.folder} is a model being read. Choose another name for the output.")
+    for own in filter(None, (*models, detector)):
+        check_distinct(Path(own).expanduser(), order.folder)
     with scratch_beside(order.folder) as scratch:
         for number, own in enumerate(models):
             finding = (detector, detector_size) if PEOPLE in tasks[str(own)] else (None, None)

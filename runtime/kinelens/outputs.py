@@ -1,31 +1,35 @@
 """Saves results as they come, in the format that a file's suffix names."""
 
+import json
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from kinelens.defaults import EVENTS, LOCATE, PEOPLE, SALIENCY, TASKS
-from kinelens.errors import MediaError, UsageError
-from kinelens.files import staged_text, write_atomically
-from kinelens.formats import csv_lines, inert, submission_keys, to_csv, to_json_lines, to_table, to_vtt
+from kinelens.bundle import MANIFEST_NAME, checkpoint_task
+from kinelens.defaults import CHECKPOINT_CONFIG, EVENTS, LOCATE, PEOPLE, SALIENCY, TASKS
+from kinelens.errors import UsageError
+from kinelens.files import encoded, is_same, real_path, staged_file, write_atomically
+from kinelens.formats import csv_lines, inert
 from kinelens.media.features import holds_features
 from kinelens.media.folders import is_image, is_video
 from kinelens.media.images import UNSAVED
-from kinelens.media.thumbnails import thumbnails_at
-from kinelens.report import timelines, to_html
-from kinelens.report.images import ImageReport
-from kinelens.results import Result, Segment
+from kinelens.report.run import Report
+from kinelens.results import Result
 from kinelens.tasks.events import formats as events_formats
+from kinelens.tasks.locate import formats as locate_formats
 from kinelens.tasks.people import formats as people_formats
 from kinelens.tasks.saliency import formats as saliency_formats
 
-_MOST_THUMBNAILS = 200
 REPORT_SUFFIXES = (".html", ".htm")
 _JSON_SUFFIXES = (".json", ".jsonl")
-_FORMATS = {PEOPLE: people_formats, EVENTS: events_formats, SALIENCY: saliency_formats}
+_FORMATS = {
+    LOCATE: locate_formats,
+    PEOPLE: people_formats,
+    EVENTS: events_formats,
+    SALIENCY: saliency_formats,
+}
 
 
 class Writer(Protocol):
@@ -50,24 +54,9 @@ class AtTheEnd:
         return self._write(self._results)
 
 
-class _EveryTask(ImageReport):
-    """The page for a bundle that also locates."""
-
-    def __init__(self, tasks: Collection[str], image: object) -> None:
-        super().__init__(tasks, image)
-        self._videos: list[Result] = []
-
-    def add(self, result: Result) -> str:
-        self._videos += [replace(result, frames=[])] * (LOCATE in result.tasks)
-        return super().add(result)
-
-    def end(self, _: str = "") -> str:
-        return super().end(timelines([_illustrated(video) for video in self._videos]))
-
-
 class _JsonLines:
     def add(self, result: Result) -> str:
-        return to_json_lines([result])
+        return json_line(result)
 
     def end(self) -> str:
         return ""
@@ -95,9 +84,13 @@ class _Sheet:
         return csv_lines([self._header] if self._header else [])
 
 
+def json_line(result: Result) -> str:
+    return json.dumps(result.to_dict()) + "\n"
+
+
 def table_of(result: Result) -> str:
     """For a terminal."""
-    return "".join((to_table if task == LOCATE else _FORMATS[task].to_table)(result) for task in result.tasks)
+    return "".join(_FORMATS[task].to_table(result) for task in result.tasks)
 
 
 def writer_for(
@@ -114,9 +107,7 @@ def _writer(path: Path, tasks: Collection[str], sources: Sequence[Path], image: 
     if (suffix := path.suffix.lower()) in _JSON_SUFFIXES:
         return _JsonLines()
     if suffix in REPORT_SUFFIXES:
-        if tasks == [LOCATE]:
-            return AtTheEnd(_timelines)
-        return (_EveryTask if LOCATE in tasks else ImageReport)(tasks, image)
+        return Report(tasks, image)
     if suffix == ".mp4":
         if (
             len(sources) != 1
@@ -130,7 +121,9 @@ def _writer(path: Path, tasks: Collection[str], sources: Sequence[Path], image: 
         task, *others = tasks
         if others:
             raise UsageError(f"A .csv holds one task's rows, and this bundle has {len(tasks)}. Use .json.")
-        return AtTheEnd(to_csv) if task == LOCATE else _Sheet(task, any(map(is_video, sources)))
+        return (
+            AtTheEnd(locate_formats.to_csv) if task == LOCATE else _Sheet(task, any(map(is_video, sources)))
+        )
     if suffix == ".png" and SALIENCY in tasks:
         raise UsageError(f"Maps go into a folder, with --maps DIR. In place of {path}, name a .json or .csv.")
     if suffix != ".vtt":
@@ -141,25 +134,56 @@ def _writer(path: Path, tasks: Collection[str], sources: Sequence[Path], image: 
         raise UsageError("Subtitles are for segments, and this model gives none. Use .json, .csv or .html.")
     if len(sources) > 1:
         raise UsageError(f"A .vtt file holds one video's subtitles, not {len(sources)}. Use .json or .csv.")
-    return AtTheEnd(to_vtt)
+    return AtTheEnd(locate_formats.to_vtt)
 
 
 def check_writable(path: Path, sources: Sequence[Path]) -> None:
-    if path.is_dir():
+    target = real_path(path)
+    if target.is_dir():
         raise UsageError(f"{path} is a folder. Name a file to write.")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise UsageError(f"Cannot write {path}: {path.parent} is not a writable folder.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
-        raise UsageError(f"{path} is also an input. Choose another name for the output.")
+    if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+        folder = target.parent if path.is_symlink() else path.parent
+        raise UsageError(f"Cannot write {path}: {folder} is not a writable folder.")
+    if target.exists() and (loss := _loss(path, target, sources)):
+        raise UsageError(f"{path} {loss}. Choose another name for the output.")
 
 
-def check_submission(path: Path, sources: Sequence[Path], other_outputs: Sequence[Path]) -> None:
+def check_apart(outputs: Sequence[Path]) -> None:
+    """Some file systems ignore letter case."""
+    places = [str(real_path(path)).casefold() for path in outputs]
+    for path, place in zip(outputs, places, strict=True):
+        if places.count(place) > 1:
+            raise UsageError(f"{path} is named for two outputs. Give each its own name.")
+
+
+def _loss(path: Path, target: Path, sources: Sequence[Path]) -> str | None:
+    if any(is_same(target, source.expanduser()) for source in sources):
+        return "is also an input"
+    if not target.is_file():
+        return "is not a plain file"
+    # No output has the suffix of a graph or of weights, and none of an evaluation's has that of its media.
+    if target.suffix.lower() != path.suffix.lower():
+        return f"is a link to {target}, which is another kind of file"
+    if any(is_same(target, own) for folder in (path.parent, target.parent) for own in _model_records(folder)):
+        return "belongs to a bundle or a checkpoint"
+    return None
+
+
+def _model_records(folder: Path) -> list[Path]:
+    """The file that describes any model in `folder`, even one that is too new or damaged to open."""
+    if checkpoint_task(folder) in TASKS:
+        return [folder / CHECKPOINT_CONFIG]
+    return (
+        [folder / MANIFEST_NAME] if (folder / MANIFEST_NAME).exists() and any(folder.glob("*.onnx")) else []
+    )
+
+
+def submission_writer(path: Path, sources: Sequence[Path]) -> Writer:
     if path.suffix.lower() != ".json":
         raise UsageError(f"A submission is JSON: end {path} with .json.")
-    if path.resolve() in [other.resolve() for other in other_outputs]:
-        raise UsageError(f"{path} is named for two outputs. Give the submission another name.")
     check_writable(path, sources)
-    submission_keys(sources)
+    locate_formats.submission_keys(sources)
+    return AtTheEnd(locate_formats.to_submission)
 
 
 @contextmanager
@@ -170,9 +194,9 @@ def saving(path: Path, writer: Writer | None) -> Iterator[Callable[[Result], obj
 
         yield lambda result: write_annotated(result, path)
         return
-    with staged_text(path) as file:
-        yield lambda result: file.write(writer.add(result))
-        file.write(writer.end())
+    with staged_file(path) as file:
+        yield lambda result: file.write(encoded(writer.add(result)))
+        file.write(encoded(writer.end()))
 
 
 def save(result: Result, path: Path, image: object = None) -> None:
@@ -182,22 +206,3 @@ def save(result: Result, path: Path, image: object = None) -> None:
         return
     with saving(path, writer_for(path, result.tasks, [Path(result.source)], image)) as add:
         add(result)
-
-
-def _timelines(results: Sequence[Result]) -> str:
-    return to_html([_illustrated(result) for result in results])
-
-
-def _illustrated(result: Result) -> Result:
-    """A trained model keeps no frames, so the best segments' middle ones are read again."""
-
-    def middle(segment: Segment) -> float:
-        return (segment.start + segment.end) / 2
-
-    bare = sorted((s for s in result.segments if not s.thumbnail), key=lambda segment: -segment.score)
-    pictures: dict[float, bytes] = {}
-    if bare and result.timeline.frames_encoded:
-        with suppress(MediaError):  # the video has gone since it was run
-            pictures.update(thumbnails_at(Path(result.source), list(map(middle, bare[:_MOST_THUMBNAILS]))))
-    segments = [replace(s, thumbnail=s.thumbnail or pictures.get(middle(s), b"")) for s in result.segments]
-    return replace(result, segments=segments)

@@ -6,8 +6,8 @@ import pytest
 import kinelens
 from kinelens.errors import DataError, UsageError
 from kinelens.evaluation.evaluate import evaluate
-from kinelens.formats import submission_keys, to_submission
 from kinelens.outputs import saving, writer_for
+from kinelens.tasks.locate.formats import submission_keys, to_submission
 from tests.find.colour_bundle import write_colour_bundle
 from tests.find.scenes import film
 

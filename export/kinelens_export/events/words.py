@@ -33,7 +33,7 @@ def prompts_for(label: str) -> list[str]:
 
 def bake_events(source: Bundle, labels: Mapping[str, str], order: Order) -> None:
     """`source` has SigLIP's two towers. Each label comes with its words. One may name the background."""
-    check_distinct(source, order.folder)
+    check_distinct(source.folder, order.folder)
     occasions = {label: words for label, words in labels.items() if not is_background(label)}
     background, *more = [label for label in labels if label not in occasions] or [BACKGROUND]
     if more or not occasions:

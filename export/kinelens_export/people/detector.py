@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from kinelens.baking import Order, finish
+from kinelens.baking import Order, check_distinct, finish
 from kinelens.builtin import DETECTOR_WEIGHTS, open_bundle, own_weights
 from kinelens.bundle import MANIFEST_NAME, Bundle, BundleWriter
 from kinelens.defaults import DETECTOR, DETECTOR_NAME, DETECTOR_SIZE, PEOPLE
@@ -68,6 +68,7 @@ def chosen_detector(source: PathLike | None, size: int | None, order: Order) -> 
         return []
     if DETECTOR not in (bundle := open_bundle(name)).manifest.tasks:
         raise BundleError(f"The bundle {name} has no detector. Name one that has, or a transformers model.")
+    check_distinct(bundle.folder, order.folder)
     return [bundle.only(DETECTOR)]
 
 

@@ -94,7 +94,7 @@ def bake_people(
     order: Order,
 ) -> None:
     """`source` has SigLIP's two towers. Each label comes with the words that describe it."""
-    check_distinct(source, order.folder)
+    check_distinct(source.folder, order.folder)
     reader = PhraseReader(source, reference_backend(), "int8")
     order.report("Reading the labels")
     texts = reader.embeddings([person_prompt(words) for words in actions.values()])

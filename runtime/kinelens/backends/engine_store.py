@@ -48,7 +48,7 @@ class Entry:
         """One build at a time: two would time their kernels against each other."""
         from filelock import FileLock
 
-        lock = FileLock(self.folder / ".lock")
+        lock = FileLock(self.folder / ".kinelens.lock")
         with self._explained():
             self.folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()

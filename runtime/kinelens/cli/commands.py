@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -13,37 +12,34 @@ from pathlib import Path
 from typing import Any
 
 from kinelens import api
-from kinelens.addresses import is_live, named, redacted
+from kinelens.addresses import is_live, named
 from kinelens.ahead import in_lanes
 from kinelens.backends import Request
 from kinelens.backends.cpu import lanes_for
 from kinelens.builtin import open_bundle
+from kinelens.cli.terminal import complain, show
 from kinelens.defaults import BUILT_IN, IMAGE_TASKS, LOCATE, SALIENCY
 from kinelens.errors import DamagedVideoWarning, MediaError, UsageError
-from kinelens.formats import printable, to_json_lines, to_submission
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_video
 from kinelens.model import suffixes_for
 from kinelens.outputs import (
     REPORT_SUFFIXES,
-    AtTheEnd,
     Writer,
-    check_submission,
+    check_apart,
     check_writable,
+    json_line,
     saving,
+    submission_writer,
     table_of,
     writer_for,
 )
-from kinelens.progress import emit
+from kinelens.progress import say
 from kinelens.results import Result
 from kinelens.tasks.locate.phrases import clean_phrases
 from kinelens.tasks.observer import Outcome
 from kinelens.tasks.saliency.map_files import MapFiles, without_maps
 from kinelens.tasks.settings import Settings, refuse_foreign
 from kinelens.training import TrainingOptions
-
-
-def complain(message: str) -> None:
-    emit("kinelens: " + "\n".join(map(printable, redacted(message).split("\n"))) + "\n", sys.stderr)
 
 
 def _find(arguments: Namespace) -> int:
@@ -107,8 +103,7 @@ def _run(arguments: Namespace) -> int:
     for path in writers if arguments.boxes else ():
         check_writable(path, [arguments.boxes])
     if arguments.submission is not None:
-        check_submission(arguments.submission, files, list(writers))
-        writers[arguments.submission] = AtTheEnd(to_submission)
+        writers[arguments.submission] = submission_writer(arguments.submission, files)
     boxes = read_boxes(arguments.boxes, files) if arguments.boxes else [None] * len(files)
     if manifest is None and not any(file.exists() for file in files):
         raise MediaError(f"{files[0]} does not exist. Check the path.")
@@ -129,7 +124,7 @@ def _train(arguments: Namespace) -> int:
     _announce_folder(arguments.output)
     folder = f"./{arguments.output}" if str(arguments.output) in BUILT_IN else str(arguments.output)
     small = " --precision int8 --device cpu" if arguments.from_words else ""
-    print(f"Next: kinelens export {printable(shlex.quote(folder))} -o BUNDLE{small}", file=sys.stderr)
+    say(f"Next: kinelens export {shlex.quote(folder)} -o BUNDLE{small}")
     return 1 if training.skipped else 0
 
 
@@ -160,16 +155,12 @@ def _evaluate(arguments: Namespace) -> int:
     )
     options = {name: getattr(arguments, name) for name in names}
     evaluation = evaluate(model, arguments.data, tious=arguments.tiou, progress=True, **options)
-    print(
-        json.dumps(evaluation.to_dict()) + "\n" if arguments.json else evaluation.to_table(),
-        end="",
-        flush=True,
-    )
+    show(json.dumps(evaluation.to_dict()) + "\n" if arguments.json else evaluation.to_table())
     for message in (*evaluation.notes, *evaluation.failures):
         complain(message)
     for path in paths:
         evaluation.save(path)
-        print(f"Wrote {printable(str(path))}", file=sys.stderr)
+        say(f"Wrote {path}")
     return 1 if evaluation.failures else 0
 
 
@@ -206,6 +197,8 @@ def _bundle_options(arguments: Namespace) -> dict[str, Any]:
 def output_paths(arguments: Namespace) -> list[Path]:
     if arguments.report is not None and arguments.report.suffix.lower() not in REPORT_SUFFIXES:
         raise UsageError(f"The report is a web page: end {arguments.report} with .html.")
+    named = (getattr(arguments, name, None) for name in ("output", "report", "submission", "maps"))
+    check_apart([path for path in named if path is not None])
     return [path for path in (arguments.output, arguments.report) if path is not None]
 
 
@@ -226,7 +219,7 @@ def _deliver(outcomes: Iterable[Outcome], writers: dict[Path, Writer | None], as
                 complain(str(error))
                 status = 1
                 continue
-            emit(to_json_lines([result]) if as_json else table_of(result), sys.stdout)
+            show(json_line(result) if as_json else table_of(result))
             if result.damage:
                 complain(f"{result.source}: {result.damage}.")
                 status = 1
@@ -235,11 +228,11 @@ def _deliver(outcomes: Iterable[Outcome], writers: dict[Path, Writer | None], as
             for save in savers:
                 save(result)
     for path in writers if savers else ():
-        print(f"Wrote {printable(str(path))}", file=sys.stderr)
+        say(f"Wrote {path}")
     return status
 
 
 def _announce_folder(folder: Path) -> int:
     megabytes = sum(file.stat().st_size for file in folder.expanduser().iterdir()) / 1e6
-    print(f"Wrote {printable(str(folder))} ({megabytes:.{0 if megabytes > 10 else 1}f} MB)", file=sys.stderr)
+    say(f"Wrote {folder} ({megabytes:.{0 if megabytes > 10 else 1}f} MB)")
     return 0

@@ -2,15 +2,14 @@
 
 import json
 import signal
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
 from kinelens.addresses import named
+from kinelens.cli.terminal import show
 from kinelens.errors import UsageError
 from kinelens.live.formats import to_line
 from kinelens.live.stream import Stream, named_sources
-from kinelens.progress import emit
 
 _FOR_FILES = {
     "output": "-o",
@@ -49,7 +48,7 @@ def follow(stream: Stream, as_json: bool) -> int:
     try:
         with stream:
             for update in stream:
-                emit(json.dumps(update.to_dict()) + "\n" if as_json else to_line(update), sys.stdout)
+                show(json.dumps(update.to_dict()) + "\n" if as_json else to_line(update))
     finally:
         restore()
     return 0

@@ -29,6 +29,7 @@ from kinelens.defaults import (
     Scenario,
     Tuning,
 )
+from kinelens.formats import printable
 
 _PHRASES_HELP = 'what to look for, in English; quote each phrase, as in "a dog"'
 _BUNDLE_HELP = f"{', '.join(IMAGE_TASKS)}, or a folder made by `kinelens describe` or `export`"
@@ -39,7 +40,7 @@ _TASK_HELP = ", ".join(TASKS)
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(redacted(message))
+        super().error(printable(redacted(message)))
 
 
 class _CommandParser(_Parser):

@@ -8,8 +8,8 @@ from dataclasses import asdict
 
 from kinelens.backends import Request
 from kinelens.builtin import open_bundle
-from kinelens.bundle import MANIFEST_NAME
-from kinelens.cli.commands import complain, engine_options, output_paths
+from kinelens.cli.commands import engine_options, output_paths
+from kinelens.cli.terminal import complain, show, show_lines
 from kinelens.formats import aligned, printable
 from kinelens.progress import say
 from kinelens.tools import bench_output
@@ -30,9 +30,9 @@ def _doctor(arguments: Namespace) -> int:
             lead = f"{status:8}{finding.subject}".ljust(_MARGIN)
             # A sentence a line, so that a command can be copied whole.
             sentences = printable(finding.detail).replace(". ", ".\n")
-            print(lead + textwrap.indent(sentences, " " * _MARGIN).lstrip(), flush=True)
+            show_lines(lead + textwrap.indent(sentences, " " * _MARGIN).lstrip())
     if arguments.json:
-        print(json.dumps({"findings": list(map(asdict, findings))}))
+        show_lines(json.dumps({"findings": list(map(asdict, findings))}))
     return int(any(finding.status == "failed" for finding in findings))
 
 
@@ -41,7 +41,7 @@ def _verify(arguments: Namespace) -> int:
     rows = list(compare(open_bundle(arguments.bundle), request))
     if arguments.json:
         described = [{**asdict(row), "passed": row.passed} for row in rows]
-        print(json.dumps({"comparisons": described, "not_run": not_run(rows)}))
+        show_lines(json.dumps({"comparisons": described, "not_run": not_run(rows)}))
     else:
         cells = [
             [
@@ -54,9 +54,9 @@ def _verify(arguments: Namespace) -> int:
             ]
             for row in rows
         ]
-        print(*aligned([["", "network", "precision", "loss", "allowed", ""], *cells]), sep="\n")
+        show_lines(*aligned([["", "network", "precision", "loss", "allowed", ""], *cells]))
         if left_out := not_run(rows):
-            print(f"Not run: {', '.join(left_out)}.", flush=True)
+            show_lines(f"Not run: {', '.join(left_out)}.")
     for error in dict.fromkeys(row.error for row in rows if row.error):
         complain(error)
     if any(row.loss is not None and not row.passed for row in rows):
@@ -75,15 +75,11 @@ def _bench(arguments: Namespace) -> int:
         output_paths(arguments),
     )
     for path in paths:
-        bench_output.check_benchmark_destination(
-            path, [source, bundle.folder / MANIFEST_NAME, arguments.boxes or source]
-        )
+        bench_output.check_benchmark_destination(path, [source, arguments.boxes or source])
     requests = requests_for(bundle, common, arguments.backend or ["auto"], arguments.precision or ["auto"])
     benchmark = run_benchmark(bundle, source, arguments.boxes, requests, load, say)
     if benchmark.measurements:
-        print(
-            (bench_output.to_json if arguments.json else bench_output.to_table)(benchmark), end="", flush=True
-        )
+        show((bench_output.to_json if arguments.json else bench_output.to_table)(benchmark))
         for path in paths:
             bench_output.save(benchmark, path)
             say(f"Wrote {path}")
@@ -96,7 +92,7 @@ def _build(arguments: Namespace) -> int:
     request = Request(arguments.device, arguments.backend, engines=arguments.output)
     bundle = open_bundle(arguments.bundle)
     for path in build_engines(bundle, request, arguments.precision, arguments.compute_capability):
-        print(printable(str(path)), flush=True)
+        show_lines(printable(str(path)))
     return 0
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 from PIL import Image, ImageDraw, ImageFont
 
-from kinelens.files import staged_bytes
+from kinelens.files import staged_file
 from kinelens.formats import printable
 from kinelens.media.scaling import Scaler, displayed_size
 from kinelens.media.video import Video
@@ -29,7 +29,7 @@ def write_annotated(result: Result, path: Path) -> None:
     waiting, active = sorted(result.segments, key=lambda segment: -segment.start), list[Segment]()
     with (
         Video(Path(result.source), threads=0) as video,
-        staged_bytes(path) as file,
+        staged_file(path) as file,
         av.open(file, "w", "mp4") as output,
     ):
         stream = output.add_stream("libx264", options={"preset": "veryfast"})

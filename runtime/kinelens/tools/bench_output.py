@@ -105,12 +105,12 @@ def to_svg(benchmark: Benchmark) -> str:
         x, y = 12 + 280 * (place % 3), 76 + 20 * (place // 3)
         marks.append(
             f'<rect x="{x}" y="{y}" width="12" height="12" fill="{colours[place]}"/>'
-            f'<text x="{x + 18}" y="{y + 11}">{_name(row)}</text>'
+            f'<text x="{x + 18}" y="{y + 11}">{text(_name(row))}</text>'
         )
     y += 2 * _BAR
     for stage in stages:
         top = y
-        marks.append(f'<text x="{_LEFT - 10}" y="{y + 13}" text-anchor="end">{stage}</text>')
+        marks.append(f'<text x="{_LEFT - 10}" y="{y + 13}" text-anchor="end">{text(stage)}</text>')
         for colour, latencies in zip(colours, rows, strict=True):
             if stage in latencies:
                 marks.append(_bar(latencies[stage], y, pixels, colour))

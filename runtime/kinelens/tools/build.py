@@ -13,6 +13,7 @@ from kinelens.backends.engine_store import engine_folder
 from kinelens.backends.tensorrt import TensorRtBackend
 from kinelens.bundle import Bundle
 from kinelens.errors import BackendError, UsageError
+from kinelens.files import is_same
 from kinelens.parts import parts_at, precisions_of
 
 
@@ -21,7 +22,7 @@ def build_engines(
 ) -> Iterator[Path]:
     """Yields each engine's file. Those that are there already, and whole, stay."""
     folder = engine_folder(request.engines)
-    if folder.exists() and folder.samefile(bundle.folder):
+    if is_same(folder, bundle.folder):
         raise UsageError(
             "Engines belong to one machine, so they live outside the bundle. Name another folder."
         )

@@ -1,7 +1,8 @@
 """Saves maps as PNGs in a folder. No two inputs share a file, and only an earlier map is ever replaced."""
 
 import os
-from collections import Counter
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,8 +11,8 @@ from typing import TypeVar
 
 from PIL import Image
 
-from kinelens.errors import MediaError, UsageError
-from kinelens.files import write_atomically
+from kinelens.errors import KinelensError, MediaError, UsageError
+from kinelens.files import real_path, write_atomically
 from kinelens.heat import PNG_MARK
 from kinelens.media.folders import is_video
 from kinelens.results import Result, Seen
@@ -45,35 +46,44 @@ class MapFiles:
         if not (parent.is_dir() and os.access(parent, os.W_OK)):
             raise UsageError(f"Cannot write maps into {folder}: {parent} is not a writable folder.")
         self._targets = {str(file.expanduser()): folder / name for file, name in _names(found).items()}
-        inputs = {file.resolve() for file in found}
-        for target in filter(Path.exists, self._targets.values()):
-            if target.resolve() in inputs or not (
-                is_map(target) if target.suffix == ".png" else target.is_dir()
-            ):
-                raise UsageError(
-                    f"{target} is there already, and is not a map to replace. Choose another --maps."
-                )
+        self._inputs = {_identity(file) for file in map(Path.expanduser, found) if file.exists()}
+        for target in self._targets.values():
+            if target.suffix == ".png" or not target.is_dir():
+                self._check_free(target, UsageError)
 
     def write(self, result: Result) -> Result:
         """The result, with where each map went. A video's go into a folder, named for their times."""
         target = self._targets[result.source]
         if not result.frames:
-            return _written(result, target)
-        return replace(result, frames=[_written(f, target / f"{f.time:010.3f}.png") for f in result.frames])
+            return self._written(result, target)
+        frames = [self._written(frame, target / f"{frame.time:010.3f}.png") for frame in result.frames]
+        return replace(result, frames=frames)
+
+    def _written(self, seen: _Seen, path: Path) -> _Seen:
+        assert seen.heat is not None
+        self._check_free(path, MediaError)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, seen.heat.to_png(), durable=False)
+        return replace(seen, heat=replace(seen.heat, file=str(path)))
+
+    def _check_free(self, path: Path, refusal: type[KinelensError]) -> None:
+        if path.exists() and (_identity(path) in self._inputs or not is_map(path)):
+            raise refusal(f"{path} is there already, and is not a map to replace. Choose another --maps.")
 
 
-def _written(seen: _Seen, path: Path) -> _Seen:
-    assert seen.heat is not None
-    if path.exists() and not is_map(path):
-        raise MediaError(f"{path} is there already, and is not a map to replace. Choose another --maps.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, seen.heat.to_png(), durable=False)
-    return replace(seen, heat=replace(seen.heat, file=str(path)))
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _absolute(file: Path) -> Path:
+    """Links keep their names, except before "..", which leads out of where they point."""
+    return (real_path(file.parent) if ".." in file.parts else file.parent.absolute()) / file.name
 
 
 def _names(found: Mapping[Path, Path]) -> dict[Path, Path]:
     """A file's stem, below its folder as given. If that clashes, its whole name; and then its folders too."""
-    absolute = {file: Path(os.path.abspath(file)) for file in found}  # noqa: PTH100 (links keep their names)
+    absolute = {file: _absolute(file) for file in found}
     top, levels = (
         Path(os.path.commonpath([path.parent for path in absolute.values()])),
         dict.fromkeys(found, 0),
@@ -88,7 +98,7 @@ def _names(found: Mapping[Path, Path]) -> dict[Path, Path]:
         levels |= {file: levels[file] + 1 for file in clashing}
     if same := _clashing(found, absolute, name):
         raise UsageError(
-            f"{same[0]} and {same[1]} differ only in letter case, and so would their maps. Rename one."
+            f"{same[0]} and {same[1]} are named so alike that their maps would clash. Rename one."
         )
     return {file: name(file) for file in found}
 
@@ -96,7 +106,15 @@ def _names(found: Mapping[Path, Path]) -> dict[Path, Path]:
 def _clashing(
     files: Iterable[Path], absolute: Mapping[Path, Path], name: Callable[[Path], Path]
 ) -> list[Path]:
-    """Some file systems ignore letter case."""
-    keys = {file: str(name(file)).casefold() for file in files}
-    claims = Counter(key for key, _ in {(key, absolute[file]) for file, key in keys.items()})
-    return [file for file, key in keys.items() if claims[key] > 1]
+    """Some file systems ignore letter case and how accents are coded. A video's name holds its frames'."""
+    keys = {
+        file: tuple(unicodedata.normalize("NFD", str(name(file)).casefold()).split("/")) for file in files
+    }
+    owners = defaultdict(set)
+    for file, key in keys.items():
+        owners[key].add(absolute[file])
+    contested = {key for key, own in owners.items() if len(own) > 1}
+    for key in owners:
+        if above := [key[:depth] for depth in range(1, len(key)) if key[:depth] in owners]:
+            contested.update([key, *above])
+    return [file for file, key in keys.items() if key in contested]

@@ -1,11 +1,13 @@
-"""The page for image tasks. However many results it is given, it keeps only those that it will show."""
+"""The page for a run of any tasks. However many pictures come, it keeps only those that it will show."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import PurePath
 
-from kinelens.defaults import EVENTS, PEOPLE, SALIENCY
+from kinelens.defaults import EVENTS, LOCATE, PEOPLE, SALIENCY
 from kinelens.report import people, saliency
 from kinelens.report.gallery import Gallery
+from kinelens.report.locate import timelines
 from kinelens.report.page import page, text
 from kinelens.report.pictures import Shot, addresses_of, shots_of
 from kinelens.results import Result
@@ -15,18 +17,20 @@ _MOST_PICTURES = 200
 _LAYERS = {SALIENCY: saliency, PEOPLE: people}
 
 
-class ImageReport:
+class Report:
     def __init__(self, tasks: Collection[str], image: object = None) -> None:
         """`image` is the picture of a result that did not come from a file."""
         self._image, self._layers = image, [layer for task, layer in _LAYERS.items() if task in tasks]
         self._gallery = Gallery() if EVENTS in tasks else None
-        self._shots, self._damage = list[Shot](), list[str]()
+        self._videos, self._shots, self._damage = list[Result](), list[Shot](), list[str]()
         self._title, self._files, self._pictures = "", 0, 0
 
     def add(self, result: Result) -> str:
         self._files += 1
         self._title = PurePath(result.source).name if self._files == 1 else f"{self._files:,} files"
-        if result.damage:
+        if LOCATE in result.tasks:
+            self._videos.append(replace(result, frames=[]))
+        elif result.damage:
             self._damage.append(f"{result.source} could not be read whole: {result.damage}.")
         for shot in shots_of(result):
             self._pictures += 1
@@ -36,15 +40,19 @@ class ImageReport:
                 self._gallery.add(shot)
         return ""
 
-    def end(self, timelines: str = "") -> str:
-        """Any `timelines` come first, and tell of damage themselves."""
+    def end(self) -> str:
+        return page(self._title, timelines(self._videos) + self._picture_section())
+
+    def _picture_section(self) -> str:
+        if not (self._layers or self._gallery):
+            return ""
         damage = "".join(f'<p class="damage">{text(line)}</p>' for line in self._damage)
         parts = (
             self._cards() if self._layers else "",
             self._gallery.html(self._image) if self._gallery else "",
         )
-        lead = "<h1>Pictures</h1>" if timelines else f"<h1>{text(self._title)}</h1>{damage}"
-        return page(self._title, f"{timelines}<section>{lead}{''.join(parts)}</section>")
+        lead = "<h1>Pictures</h1>" if self._videos else f"<h1>{text(self._title)}</h1>{damage}"
+        return f"<section>{lead}{''.join(parts)}</section>"
 
     def _cards(self) -> str:
         notes = [layer.LEGEND for layer in self._layers]
