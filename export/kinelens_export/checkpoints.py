@@ -1,23 +1,31 @@
 """A checkpoint is a folder with a JSON config and safetensors weights."""
 
 import json
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.modules import module as hooks
 
 from kinelens.bundle import check_ours, checkpoint_task
 from kinelens.defaults import CHECKPOINT_CONFIG, EVENTS, LOCATE, PARTS, PEOPLE, SALIENCY
 from kinelens.errors import BundleError
 from kinelens.files import staged_folder
 from kinelens.manifest import NewerFormatError, parse_record
+from kinelens.own_files import own_file, record_text
 
 FORMAT_VERSION = 1
+MAX_WEIGHT_BYTES = 8_000_000_000
+MAX_PIECES = 50_000
+"""Layers, weights and buffers in all of a checkpoint's modules."""
+# Some buffers are not stored, and a library may build a layer and then replace it.
+_SPARE_VALUES = 1 << 24
 _MODULES = {
     LOCATE: ("localizer", "encoder"),
     PEOPLE: ("people", "encoder", "pyramid_encoder", *(f"{part}_encoder" for part in PARTS)),
@@ -51,19 +59,23 @@ def check_replaceable(folder: Path) -> None:
 
 
 def read_config(folder: Path, kind: type[_Config]) -> _Config:
+    with _reading(folder, CHECKPOINT_CONFIG):
+        text = record_text(folder, CHECKPOINT_CONFIG)
     try:
-        text = (folder / CHECKPOINT_CONFIG).read_text(encoding="utf-8-sig")
         return parse_record(text, kind, "config", FORMAT_VERSION)
     except NewerFormatError as error:
         raise BundleError(f"{folder} is too new: {error}. Upgrade kinelens.") from None
-    except (OSError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise _damaged(folder, f"in {CHECKPOINT_CONFIG}, {error}") from None
 
 
 def load_weights(folder: Path, modules: Mapping[str, nn.Module | None]) -> None:
     for name, module in modules.items():
         if module is not None:
-            module.load_state_dict(load_file(folder / f"{name}.safetensors"))
+            with _reading(folder, file := f"{name}.safetensors"):
+                module.load_state_dict(load_file(own_file(folder, file, MAX_WEIGHT_BYTES)))
+                if not all(own.isfinite().all() for own in module.state_dict().values()):
+                    raise ValueError("holds NaN or infinity")
             module.eval().requires_grad_(False)
 
 
@@ -71,13 +83,46 @@ def load_weights(folder: Path, modules: Mapping[str, nn.Module | None]) -> None:
 def opening(folder: Path) -> Iterator[None]:
     """Explains what goes wrong in building a checkpoint's modules and loading their weights."""
     try:
-        yield
-    except FileNotFoundError:
-        raise _damaged(folder, "a .safetensors file is missing") from None
-    except (SafetensorError, RuntimeError):
+        with _no_larger_than_its_weights(folder):
+            yield
+    except BundleError:
+        raise
+    except (SafetensorError, RuntimeError, MemoryError):
         raise _damaged(folder, f"its weights are cut short, or do not fit {CHECKPOINT_CONFIG}") from None
-    except (ValueError, TypeError, KeyError) as error:
-        raise _damaged(folder, f"its encoder cannot be built ({error})") from None
+    except Exception as error:  # timm and transformers pass on whatever a wrong argument causes
+        raise _damaged(folder, f"its networks cannot be built ({error!s:.200})") from None
+
+
+@contextmanager
+def _no_larger_than_its_weights(folder: Path) -> Iterator[None]:
+    """Stops a config that asks for an absurd network. A layer is registered before its memory is filled."""
+    stored = sum(file.stat().st_size for file in folder.glob("*.safetensors") if file.is_file())
+    thread, pieces, values = threading.get_ident(), 0, 0
+
+    def count(_owner: nn.Module, _name: str, piece: Tensor | nn.Module | None) -> None:
+        nonlocal pieces, values
+        if threading.get_ident() == thread:
+            pieces, values = pieces + 1, values + (piece.numel() if isinstance(piece, Tensor) else 0)
+            if pieces > MAX_PIECES or values > stored + _SPARE_VALUES:
+                raise _damaged(
+                    folder, f"its weights are missing or cut short, or do not fit {CHECKPOINT_CONFIG}"
+                )
+
+    with ExitStack() as stack:
+        stack.enter_context(hooks.register_module_parameter_registration_hook(count))
+        stack.enter_context(hooks.register_module_buffer_registration_hook(count))
+        stack.enter_context(hooks.register_module_module_registration_hook(count))
+        yield
+
+
+@contextmanager
+def _reading(folder: Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise _damaged(folder, f"{name} {error}") from None
+    except OSError as error:
+        raise BundleError(f"{folder / name} cannot be read: {error.strerror or error}.") from None
 
 
 def _damaged(folder: Path, reason: str) -> BundleError:

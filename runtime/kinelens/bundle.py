@@ -12,12 +12,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinelens.array_file import read_arrays
 from kinelens.defaults import CHECKPOINT_CONFIG, DETECTOR, PEOPLE, TASKS
 from kinelens.errors import BundleError
 from kinelens.files import sha256_of, staged_folder
-from kinelens.manifest import FORMAT_VERSION, Manifest, NewerFormatError, StoredFile, parse_manifest
+from kinelens.graph_file import read_signature
+from kinelens.manifest import (
+    FORMAT_VERSION,
+    GRAPH_SUFFIX,
+    Manifest,
+    NewerFormatError,
+    StoredFile,
+    parse_manifest,
+)
+from kinelens.own_files import own_file, record_text
 
 MANIFEST_NAME = "manifest.json"
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
+
+Layout = Mapping[str, Sequence[str | int]]
+"""For each array, its type and then its sizes. A named size is any above 0, and the same wherever it is."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +51,28 @@ class Bundle:
             raise BundleError(
                 f"{folder} is not a bundle: {reason}. Make one with `kinelens describe` or `kinelens export`."
             )
+        with _reading(folder, MANIFEST_NAME):
+            text = record_text(folder, MANIFEST_NAME)
         try:
-            return cls(folder, parse_manifest(manifest_path.read_text(encoding="utf-8-sig")))
+            return cls(folder, parse_manifest(text))
         except NewerFormatError as error:
             raise BundleError(f"{folder} is too new: {error}. Upgrade kinelens.") from None
         except (ValueError, RecursionError) as error:
             raise damaged(folder, f"in {MANIFEST_NAME}, {error}") from None
 
     def path_of(self, file: StoredFile) -> Path:
-        """The file's path, once its content is known to be what the manifest recorded."""
-        path = self.folder / file.name
-        if not path.is_file():
-            raise damaged(self.folder, f"{file.name} is missing")
-        if sha256_of(path) != file.sha256:
-            raise damaged(self.folder, f"{file.name} does not match its hash")
+        """The file's path, once its content is known to be what the manifest recorded.
+
+        A hash says nothing of who wrote the file, so a graph is also checked for what it takes and reads.
+        """
+        with _reading(self.folder, file.name):
+            if sha256_of(path := own_file(self.folder, file.name, MAX_FILE_BYTES)) != file.sha256:
+                raise ValueError("does not match its hash")
+            if file.name.endswith(GRAPH_SUFFIX):
+                signature = read_signature(path)
+                graphs = (g for g in self.manifest.graphs() if any(v.file == file for v in g.variants))
+                if not all(map(signature.fits, graphs)):
+                    raise ValueError("does not take and give what the manifest says")
         return path
 
     def only(self, task: str) -> "Bundle":
@@ -72,8 +94,39 @@ class Bundle:
         }
 
     def arrays(self, file: StoredFile) -> dict[str, NDArray[Any]]:
-        with np.load(self.path_of(file), allow_pickle=False) as archive:
-            return dict(archive)
+        path = self.path_of(file)
+        with _reading(self.folder, file.name):
+            return read_arrays(path)
+
+    def fitting_arrays(self, file: StoredFile, layout: Layout) -> dict[str, NDArray[Any]]:
+        """Just those of the layout, and with finite values."""
+        arrays, named = self.arrays(file), dict[str, int]()
+        for name, (dtype, *sizes) in layout.items():
+            if (array := arrays.get(name)) is None:
+                raise damaged(self.folder, f"{file.name} has no {name}")
+            wanted = [
+                named.setdefault(size, max(own, 1)) if isinstance(size, str) else size
+                for size, own in zip(sizes, array.shape, strict=False)
+            ]
+            if not (
+                (array.dtype.kind == "U" if dtype == "str" else array.dtype == dtype)
+                and (array.ndim, list(array.shape)) == (len(sizes), wanted)
+                and (array.dtype.kind != "f" or np.isfinite(array).all())
+            ):
+                raise damaged(
+                    self.folder, f"{file.name} does not hold the {name} that the manifest describes"
+                )
+        return {name: arrays[name] for name in layout}
+
+
+@contextmanager
+def _reading(folder: Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise damaged(folder, f"{name} {error}") from None
+    except OSError as error:
+        raise BundleError(f"{folder / name} cannot be read: {error.strerror}.") from None
 
 
 def is_checkpoint(folder: Path) -> bool:
@@ -83,7 +136,7 @@ def is_checkpoint(folder: Path) -> bool:
 def checkpoint_task(folder: Path) -> object:
     """What its config says, if that can be read. Opening the checkpoint tells why not."""
     with suppress(OSError, ValueError, RecursionError, AttributeError):
-        return json.loads((folder / CHECKPOINT_CONFIG).read_text(encoding="utf-8-sig")).get("task")
+        return json.loads(record_text(folder, CHECKPOINT_CONFIG)).get("task")
     return None
 
 

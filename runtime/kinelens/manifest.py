@@ -3,6 +3,7 @@
 import json
 import math
 import types
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -23,7 +24,14 @@ from kinelens.defaults import (
 )
 
 FORMAT_VERSION = 4
+GRAPH_SUFFIX = ".onnx"
 MAX_ANCHOR_STEPS = 4096
+MAX_TENSOR_VALUES = 1 << 26
+MAX_INPUT_SIDE = 4096
+MAX_LABELS = 4096
+_MOST_AXES = 4
+_MOST_STEP_ROWS = 1 << 30
+_LONGEST_NAME = 255  # bytes
 
 VideoUse = Literal["training", "threshold"]
 _Parsed = TypeVar("_Parsed")
@@ -35,14 +43,23 @@ class StoredFile:
     sha256: str
 
     def __post_init__(self) -> None:
-        if self.name in ("", ".", "..") or set(self.name) & set("/\\:\0"):
-            raise ValueError(f"{self.name!r} is not a plain file name")
+        is_plain = self.name.isprintable() and not set(self.name) & set("/\\:")
+        if self.name in ("", ".", "..") or not is_plain or len(self.name.encode()) > _LONGEST_NAME:
+            raise ValueError(f"{self.name!r:.80} is not a plain file name")
 
 
 @dataclass(frozen=True)
 class Tensor:
     dtype: Literal["uint8", "int64", "float32"]
     shape: list[int]  # of one item: the batch axis is left out
+
+    def __post_init__(self) -> None:
+        if len(self.shape) > _MOST_AXES or min(self.shape, default=0) < 0:
+            raise ValueError(f"a tensor cannot have the shape {self.shape!r:.60}")
+        if math.prod(filter(None, self.shape)) > MAX_TENSOR_VALUES:
+            raise ValueError(
+                f"a tensor of shape {self.shape} is over the limit of {MAX_TENSOR_VALUES:,} values"
+            )
 
 
 @dataclass(frozen=True)
@@ -52,6 +69,11 @@ class Variant:
     backends: list[str]
     loss: float  # against PyTorch: half the squared relative error, which is 1 - cosine for unit vectors
 
+    def __post_init__(self) -> None:
+        # Back ends choose a parser by the name, and a bundle checks a file's content by it.
+        if not self.file.name.endswith(GRAPH_SUFFIX) or self.file.name == GRAPH_SUFFIX:
+            raise ValueError(f"the graph {self.file.name!r} is not an {GRAPH_SUFFIX} file")
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -59,6 +81,18 @@ class Graph:
     outputs: dict[str, Tensor]
     variants: list[Variant]
     reference: StoredFile
+
+    def __post_init__(self) -> None:
+        if not (self.inputs and self.variants and {t.dtype for t in self.outputs.values()} == {"float32"}):
+            raise ValueError("a graph needs inputs, outputs of float32 and a variant")
+
+    @property
+    def input_shapes(self) -> list[list[int]]:
+        return [tensor.shape for tensor in self.inputs.values()]
+
+    @property
+    def output_shapes(self) -> list[list[int]]:
+        return [tensor.shape for tensor in self.outputs.values()]
 
 
 @dataclass(frozen=True)
@@ -72,8 +106,21 @@ class Encoder:
     tokenizer: StoredFile | None
 
     def __post_init__(self) -> None:
-        if not self.graphs or not all(graph.inputs and graph.variants for graph in self.graphs.values()):
+        if not self.graphs:
             raise ValueError("an encoder has no graphs to run")
+        (first, *others), shape = self.trunk.inputs.values(), self.input_shape
+        usual = ("int64", shape[:1]) if self.input_kind == "text" else ("uint8", (*shape[:2], 3))
+        if others or (first.dtype, shape) != usual or len(shape) not in (1, 3):
+            raise ValueError(f"an encoder of {self.input_kind} cannot take {first.dtype} of shape {shape}")
+        if not all(0 < side <= MAX_INPUT_SIDE for side in shape):
+            raise ValueError(
+                f"each side of an encoder's input must be from 1 to {MAX_INPUT_SIDE}, not {shape}"
+            )
+        given = dict(self.trunk.inputs)
+        for name, graph in self.graphs.items():
+            if any(given.get(own) != tensor for own, tensor in graph.inputs.items()):
+                raise ValueError(f"the graph {name!r} takes what no graph before it gives")
+            given |= graph.outputs
 
     @property
     def trunk(self) -> Graph:
@@ -83,6 +130,15 @@ class Encoder:
     @property
     def input_shape(self) -> tuple[int, ...]:
         return tuple(next(iter(self.trunk.inputs.values())).shape)
+
+    @property
+    def output_shapes(self) -> list[list[int]]:
+        return next(reversed(self.graphs.values())).output_shapes
+
+    @property
+    def width(self) -> int | None:
+        """Of its pooled vector, if it gives one. That is its first output."""
+        return (shape[0] or None) if len(shape := self.output_shapes[0]) == 1 else None
 
     def with_variants(self, variants: list[Variant]) -> "Encoder":
         return replace(
@@ -120,9 +176,9 @@ class Anchors:
 
     def __post_init__(self) -> None:
         sizes = [*self.lengths, *self.strides, self.reach + 1, 1 if self.delay is None else self.delay]
-        if not 0 < len(self.lengths) == len(self.strides) <= 64 or self.step_rows < 1:
+        if not 0 < len(self.lengths) == len(self.strides) <= 64 or not 0 < self.step_rows < _MOST_STEP_ROWS:
             raise ValueError("the anchors' lengths, strides and step do not fit together")
-        if not all(1 <= size <= MAX_ANCHOR_STEPS for size in sizes):
+        if not all(1 <= size <= MAX_ANCHOR_STEPS for size in [*sizes, math.lcm(*self.strides)]):
             raise ValueError(f"the anchors' sizes must be from 1 to {MAX_ANCHOR_STEPS} steps")
 
 
@@ -137,6 +193,9 @@ class Learned:
     """By the SHA-256 of each file."""
     tolerance: float | None = None
     """The loss in its encoder that is still small beside how much the features change within a video."""
+
+    def __post_init__(self) -> None:
+        _check_score(self.min_score)
 
 
 @dataclass(frozen=True)
@@ -169,6 +228,12 @@ class Design:
     rescores: bool
     images: list[str]
     """The training images, by the start of each file's SHA-256."""
+
+    def __post_init__(self) -> None:
+        check_labels(self.actions)
+        check_labels(self.attributes)
+        if self.rivals < 0 or (self.rivals and self.rescores):
+            raise ValueError(f"this design cannot have {self.rivals} rivals")
 
     @property
     def has_context(self) -> bool:
@@ -207,6 +272,9 @@ class DetectorTask:
     graphs: dict[str, Graph]
     min_score: float
 
+    def __post_init__(self) -> None:
+        _check_score(self.min_score)
+
 
 @dataclass(frozen=True)
 class EventsTask:
@@ -223,6 +291,7 @@ class EventsTask:
 
     def __post_init__(self) -> None:
         check_rate(self.rate, from_features=False)
+        check_labels(self.labels)
         if not (self.streams and self.labels) or self.rivals < 0:
             raise ValueError("a model of events needs a stream and labels")
 
@@ -272,6 +341,19 @@ def check_rate(rate: float, *, from_features: bool) -> None:
         raise ValueError(f"a task's rate must be from {MIN_FPS:g} to {most:g}, not {rate:g}")
 
 
+def check_labels(labels: list[str]) -> None:
+    """Results have a key for each."""
+    if len(labels) > MAX_LABELS:
+        raise ValueError(f"{len(labels):,} labels are over the limit of {MAX_LABELS:,}")
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"the label {Counter(labels).most_common(1)[0][0]!r:.60} is listed twice")
+
+
+def _check_score(score: float) -> None:
+    if not 0 <= score <= 1:
+        raise ValueError(f"min_score must be from 0 to 1, not {score:g}")
+
+
 @dataclass(frozen=True)
 class Manifest:
     format: int
@@ -291,6 +373,19 @@ class Manifest:
             for encoder in encoders_of(task):
                 if encoder not in self.encoders:
                     raise ValueError(f"task {name!r} names an unknown encoder, {encoder!r}")
+            reading = [own for own in encoders_of(task) if self.encoders[own].input_kind == "text"]
+            if reading != ([task.text_encoder] if isinstance(task, PhraseTask) and task.text_encoder else []):
+                raise ValueError(f"task {name!r} mixes up its encoders of pictures and of text")
+        tensors: dict[str, object] = {}
+        for graph in self.graphs():
+            own = [*graph.inputs.items()], [*graph.outputs.items()]
+            for variant in graph.variants:
+                if tensors.setdefault(variant.file.sha256, own) != own:
+                    raise ValueError(f"{variant.file.name} is described in two ways")
+
+    def graphs(self) -> list[Graph]:
+        holders: list[Encoder | Task] = [*self.encoders.values(), *self.tasks.values()]
+        return [graph for holder in holders for graph in holder.graphs.values()]
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
@@ -317,6 +412,8 @@ def parse_record(text: str, kind: type[_Parsed], name: str, newest: int) -> _Par
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > newest:
         raise NewerFormatError(f"it has format {version}, and this release reads up to {newest}")
+    if isinstance(version, int) and version < 1:
+        raise ValueError(f"{name}.format cannot be {version}")
     record: _Parsed = _convert(content, kind, name)
     return record
 
@@ -330,15 +427,17 @@ def _convert(value: Any, expected: Any, where: str) -> Any:
     if origin is Literal and value in arguments:
         return value
     if origin is list and isinstance(value, list):
+        if arguments[0] is str and set(map(type, value)) <= {str}:  # a hash for each training image
+            return value
         return [_convert(item, arguments[0], f"{where}[{index}]") for index, item in enumerate(value)]
     if origin is dict and isinstance(value, dict):
         return {key: _convert(item, arguments[1], f"{where}.{key}") for key, item in value.items()}
     if isinstance(expected, type) and is_dataclass(expected) and isinstance(value, dict):
         members = fields(expected)
         return expected(**{m.name: _convert(value.get(m.name), m.type, f"{where}.{m.name}") for m in members})
-    if expected is float and type(value) in (int, float) and -math.inf < value < 1e300:
+    if expected is float and type(value) in (int, float) and abs(value) < 1e300:
         return float(value)
-    if expected in (int, str, bool) and type(value) is expected:
+    if expected in (int, str, bool) and type(value) is expected and (expected is str or abs(value) < 1 << 63):
         return value
     raise ValueError(f"{where} is missing" if value is None else f"{where} cannot be {value!r:.60}")
 

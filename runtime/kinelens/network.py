@@ -1,7 +1,7 @@
 """Loads graphs at a precision, and runs them one after another as a network."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,9 +67,10 @@ def variant_for(graph: Graph, family: str, precision: str) -> Variant | None:
 class LoadedNetwork:
     def __init__(self, bundle: Bundle, part: Part, backend: Backend, precision: str) -> None:
         self._name, self._device = part.name, backend.device
-        self._graphs = [
-            (source.graph, backend.load(source)) for source in part.sources(bundle, backend, precision)
-        ]
+        self._folder, sources = bundle.folder, part.sources(bundle, backend, precision)
+        self._graphs = [(source.graph, backend.load(source)) for source in sources]
+        # Damaged weights show in a graph's first outputs. Work on a GPU cannot look at those.
+        self._untried = {id(graph) for graph in part.graphs if self._device.is_host}
 
     def split(self) -> tuple[Network, Network | None]:
         """The first graph and any later ones, so that a kernel can run between them."""
@@ -92,5 +93,14 @@ class LoadedNetwork:
                 }
                 if rows:
                     loaded.enqueue({name: buffers[name] for name in graph.inputs}, outputs)
+                    if id(graph) in self._untried:
+                        self._check_first(graph, outputs)
                 buffers |= outputs
         return buffers
+
+    def _check_first(self, graph: Graph, outputs: Mapping[str, Buffer]) -> None:
+        if not all(np.isfinite(output).all() for output in outputs.values()):
+            raise BackendError(
+                f"The {self._name} of {self._folder} gives NaN or infinity. Check it with `kinelens verify`."
+            )
+        self._untried.discard(id(graph))

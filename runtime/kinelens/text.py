@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from kinelens.errors import BackendError, UsageError
+from kinelens.errors import BackendError, BundleError, UsageError
 
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
@@ -26,7 +26,13 @@ class Tokenizer:
             raise BackendError(
                 'Reading phrases needs sentencepiece. In the kinelens folder, run: pip install ".[cpu]"'
             ) from None
-        self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model_path.read_bytes())
+        try:
+            self._pieces = sentencepiece.SentencePieceProcessor()
+            self._pieces.load_from_serialized_proto(model_path.read_bytes())
+            if self._pieces.eos_id() < 0:
+                raise ValueError
+        except (RuntimeError, ValueError):
+            raise BundleError(f"{model_path} is not a whole tokenizer. Copy the model again.") from None
         self._length = length
 
     def __call__(self, phrase: str) -> NDArray[np.int64]:

@@ -34,6 +34,8 @@ class Trial:
         # A lower precision's budget is for the pooled vector, which comes first: single cells are noisier.
         pooled_only = precision != "fp32" and POOLED in last.outputs
         self._expected = _reference(bundle, last, [POOLED] if pooled_only else list(last.outputs))
+        if len(self._inputs[0]) != len(self._expected[0]):
+            raise damaged(bundle.folder, f"{last.reference.name} does not hold an output for each input")
         rows = min(part.longest, _TIMED_ROWS)
         self._batch = [np.resize(array, (rows, *array.shape[1:])) for array in self._inputs]
         self._step = backend.device.step(part.name, LoadedNetwork(bundle, part, backend, precision))
@@ -55,11 +57,6 @@ class Trial:
 
 
 def _reference(bundle: Bundle, graph: Graph, names: Sequence[str]) -> list[NDArray[Any]]:
-    arrays, tensors = bundle.arrays(graph.reference), graph.inputs | graph.outputs
-    for name in names:
-        stored, tensor = arrays.get(name), tensors[name]
-        if stored is None or (stored.dtype.name, list(stored.shape[1:])) != (tensor.dtype, tensor.shape):
-            raise damaged(
-                bundle.folder, f"{graph.reference.name} does not hold the {name} that the manifest describes"
-            )
-    return [arrays[name] for name in names]
+    tensors = graph.inputs | graph.outputs
+    layout = {name: (tensors[name].dtype, "rows", *tensors[name].shape) for name in names}
+    return list(bundle.fitting_arrays(graph.reference, layout).values())

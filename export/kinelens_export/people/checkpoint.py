@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from kinelens.manifest import Design
 from kinelens_export.checkpoints import load_weights, opening, read_config, save_checkpoint
-from kinelens_export.image_encoders import EncoderSpec, build_encoder, map_shapes
+from kinelens_export.image_encoders import EncoderSpec, map_shapes
 from kinelens_export.people.classifier import Classifier
 from kinelens_export.people.encoders import Encoders, pyramid_channels
 from kinelens_export.people.poselets import Neck, Poselets
 from kinelens_export.people.pyramid_poselets import PyramidPoselets
+from kinelens_export.stored_encoders import blank_picture, stored_encoder
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Config:
     part_streams: int
     pyramid_encoder: EncoderSpec | None
 
+    def __post_init__(self) -> None:
+        is_warped = self.design.views == "warped"
+        has_pyramid = is_warped and self.design.parts == "detected"
+        if has_pyramid != (self.pyramid_encoder is not None) or self.part_streams not in (0, 3 * is_warped):
+            raise ValueError("its encoders are not those that its design needs")
+
 
 class Networks(nn.Module):
     """All but the encoders."""
@@ -35,7 +42,7 @@ class Networks(nn.Module):
         super().__init__()
         side, actions, squared = encoders.main.spec.size, len(design.actions), design.views == "shared"
         self.map_shapes = [] if design.views == "warped" else map_shapes(encoders.main, side, side)
-        blank = torch.zeros(1, side, side, 3, dtype=torch.uint8)
+        blank = blank_picture(encoders.main)
         channels = self.map_shapes[-1][2] if squared else encoders.main(blank).shape[1]
         self.classifier = Classifier(design.regions, channels, design.columns, squared=squared)
         self.rescoring: Tensor = nn.Buffer(torch.zeros(3 * actions + 1, actions * design.rescores))
@@ -65,8 +72,8 @@ class Checkpoint:
     def open(cls, folder: Path) -> "Checkpoint":
         config = read_config(folder, Config)
         with opening(folder):
-            main, *parts = (build_encoder(config.encoder) for _ in range(4 if config.part_streams else 1))
-            pyramid = build_encoder(config.pyramid_encoder) if config.pyramid_encoder else None
+            main, *parts = (stored_encoder(config.encoder) for _ in range(4 if config.part_streams else 1))
+            pyramid = stored_encoder(config.pyramid_encoder) if config.pyramid_encoder else None
             encoders = Encoders(main, parts, pyramid)
             networks = Networks(config.design, encoders)
             load_weights(folder, {"people": networks, **encoders.modules()})

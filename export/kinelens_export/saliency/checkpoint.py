@@ -7,9 +7,10 @@ from typing import Literal
 from kinelens.defaults import SaliencyArch
 from kinelens.errors import UsageError
 from kinelens_export.checkpoints import load_weights, opening, read_config, save_checkpoint
-from kinelens_export.image_encoders import EncoderSpec, ImageEncoder, build_encoder, map_shapes
+from kinelens_export.image_encoders import EncoderSpec, ImageEncoder, map_shapes
 from kinelens_export.saliency.paper import Deep, Shallow
 from kinelens_export.saliency.readout import Readout
+from kinelens_export.stored_encoders import stored_encoder
 
 Network = Readout | Shallow | Deep
 
@@ -47,7 +48,7 @@ class Checkpoint:
     def open(cls, folder: Path) -> "Checkpoint":
         config = read_config(folder, Config)
         with opening(folder):
-            encoder = build_encoder(config.encoder) if config.encoder else None
+            encoder = stored_encoder(config.encoder) if config.encoder else None
             network = build_network(config.arch, encoder)
             load_weights(folder, {"saliency": network, "encoder": encoder})
         return cls(config, network, encoder)

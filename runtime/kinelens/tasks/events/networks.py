@@ -23,7 +23,7 @@ def events_parts(bundle: Bundle, task: EventsTask, device: Device) -> list[Part]
     classifier = task.graphs.get(CLASSIFIER)
     if classifier is None or any(given.get(name) != tensor for name, tensor in classifier.inputs.items()):
         raise damaged(bundle.folder, "it has no classifier that fits its streams")
-    if [tensor.shape for tensor in classifier.outputs.values()] != [[len(task.labels) + task.rivals]]:
+    if classifier.output_shapes != [[len(task.labels) + task.rivals]]:
         raise damaged(bundle.folder, "its classifier was not made for the labels that it lists")
     rows = batch_for(device)
     streams = [Part(stream_name(role), own, rows, wide=True) for role, own in graphs.items()]

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from kinelens.bundle import Bundle, damaged
+from kinelens.bundle import Bundle
 from kinelens.choice import Choice
 from kinelens.defaults import MIN_SCORE
 from kinelens.encoder import LoadedEncoder
@@ -18,6 +18,7 @@ from kinelens.media.folders import video_path
 from kinelens.media.video import Video
 from kinelens.progress import progress_bar
 from kinelens.results import Result
+from kinelens.tasks.locate.checks import check_localizer, checked_probes
 from kinelens.tasks.locate.moments import steps_between
 from kinelens.tasks.locate.phrases import Probes, clean_phrases
 from kinelens.tasks.locate.pipeline import Locator
@@ -42,13 +43,9 @@ class Finder:
         self._phrase_reader = reading.result() if reading else None
         if isinstance(task, TrainedTask):
             self._trained = TrainedLocator(bundle, task, choice.backend, self.eyes)
+            check_localizer(bundle, task)
         elif self.labels:
-            self.probes = Probes(**bundle.arrays(task.arrays))
-            if len(self.probes.first_cases) != len(self.labels):
-                raise damaged(
-                    bundle.folder,
-                    f"it lists {len(self.labels)} labels for {len(self.probes.first_cases)} phrases",
-                )
+            self.probes = checked_probes(bundle, task)
 
     def with_phrases(self, phrases: str | Sequence[str]) -> "Finder":
         if self._phrase_reader is None:
@@ -110,7 +107,4 @@ class Finder:
 
 
 def _load_eyes(bundle: Bundle, encoder: str, choice: Choice) -> Eyes:
-    record = bundle.manifest.encoders[encoder]
-    if record.input_kind == "text":
-        raise damaged(bundle.folder, "its image encoder reads text")
-    return Eyes(LoadedEncoder(bundle, record, choice.backend, choice.precision))
+    return Eyes(LoadedEncoder(bundle, bundle.manifest.encoders[encoder], choice.backend, choice.precision))

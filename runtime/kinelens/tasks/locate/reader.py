@@ -10,7 +10,8 @@ from kinelens.encoder import LoadedEncoder, part_of
 from kinelens.errors import BundleError
 from kinelens.manifest import PhraseTask, TrainedTask
 from kinelens.network import Floats
-from kinelens.tasks.locate.phrases import Background, Probes, make_probes
+from kinelens.tasks.locate.checks import checked_background
+from kinelens.tasks.locate.phrases import Probes, make_probes
 from kinelens.text import Tokenizer
 
 
@@ -37,7 +38,7 @@ class PhraseReader:
         precision = part_of(tower, backend.device).nearest(backend, precision)
         self._encoder = LoadedEncoder(bundle, tower, backend, precision)
         self._tokenize = Tokenizer(bundle.path_of(tower.tokenizer), self._encoder.input_shape[0])
-        self.background = Background(**bundle.arrays(task.arrays))
+        self.background = checked_background(bundle, task, task.text_encoder)
         self._lanes = backend.device.lanes
 
     def probes(self, phrases: Sequence[str]) -> Probes:

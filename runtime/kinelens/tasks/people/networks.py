@@ -1,5 +1,7 @@
 """The networks of a model of people and of its detector, as a device runs them."""
 
+from collections.abc import Mapping
+
 from kinelens.bundle import Bundle, damaged
 from kinelens.defaults import PARTS
 from kinelens.manifest import Design, DetectorTask, Encoder, Graph, PeopleTask
@@ -30,6 +32,8 @@ def people_parts(bundle: Bundle, task: PeopleTask) -> list[Part]:
     if set(task.graphs) != set(lengths) or has_pyramid != (task.pyramid_encoder is not None):
         raise damaged(bundle.folder, "it does not list the graphs that its design needs")
     _check_classifier(bundle, task.graphs["people_classifier"], design)
+    if not (_warping_fits if design.views == "warped" else _pooling_fits)(task, encoders):
+        raise damaged(bundle.folder, "its graphs were not made for its encoder")
     regions = 1 if design.views == "warped" else design.regions * lengths["people_classifier"]
     parts = [encoder_part(ENCODER, encoders[task.encoder], regions)]
     parts += [
@@ -44,15 +48,41 @@ def people_parts(bundle: Bundle, task: PeopleTask) -> list[Part]:
 
 
 def _check_classifier(bundle: Bundle, graph: Graph, design: Design) -> None:
-    regions, logits = graph.inputs.get("regions"), graph.outputs.get("logits")
-    if not (regions and logits and (regions.shape[:1], logits.shape) == ([design.regions], [design.columns])):
+    rows = [shape[:1] for shape in graph.input_shapes]
+    if (rows, graph.output_shapes) != ([[design.regions]] * 2, [[design.columns]]):
         raise damaged(bundle.folder, "its classifier was not made for the labels and parts that it lists")
+
+
+def _warping_fits(task: PeopleTask, encoders: Mapping[str, Encoder]) -> bool:
+    widths = {encoders[name].width for name in (task.encoder, *task.part_encoders)}
+    filters = task.graphs.get("pyramid_poselets")
+    return len(widths) == 1 and None not in widths and (filters is None or len(filters.inputs) == 1)
+
+
+def _pooling_fits(task: PeopleTask, encoders: Mapping[str, Encoder]) -> bool:
+    trunk, *head = encoders[task.encoder].graphs.values()
+    maps, regions = [shape for shape in trunk.output_shapes if len(shape) == 3], task.design.regions
+    if not maps or not all(maps[-1]) or [(len(g.inputs), len(g.outputs)) for g in head] not in ([], [(1, 1)]):
+        return False
+    if task.design.parts != "detected":
+        return True
+    neck, poselets = task.graphs["neck"], task.graphs["poselets"]
+    return (
+        neck.input_shapes == maps
+        and len(neck.output_shapes[0]) == 3
+        and all(neck.output_shapes[0])
+        and (len(poselets.inputs), poselets.output_shapes) == (2, [[regions, 5], [regions]])
+    )
 
 
 def detector_parts(bundle: Bundle, task: DetectorTask) -> list[Part]:
     if set(task.graphs) != {"detections"}:
         raise damaged(bundle.folder, "it does not list the graphs of a detector")
-    return [
-        encoder_part("detector", bundle.manifest.encoders[task.encoder]),
-        Part("detections", [task.graphs["detections"]], 1, exact=True, wide=True),
-    ]
+    encoder, graph = bundle.manifest.encoders[task.encoder], task.graphs["detections"]
+    count = graph.output_shapes[0][:1]
+    if not count or (graph.input_shapes, graph.output_shapes) != (
+        encoder.output_shapes,
+        [count, [*count, 4]],
+    ):
+        raise damaged(bundle.folder, "its detector's graphs were not made for each other")
+    return [encoder_part("detector", encoder), Part("detections", [graph], 1, exact=True, wide=True)]

@@ -17,6 +17,6 @@ def saliency_parts(bundle: Bundle, task: SaliencyTask, device: Device) -> list[P
         if any(last.outputs.get(name) != tensor for name, tensor in readout.inputs.items()):
             raise damaged(bundle.folder, "its readout was not made for its encoder")
         parts.append(Part(READOUT, [last := readout], rows, exact=True))
-    if [len(tensor.shape) == 2 and min(tensor.shape) > 1 for tensor in last.outputs.values()] != [True]:
+    if [len(shape) == 2 and min(shape) > 1 for shape in last.output_shapes] != [True]:
         raise damaged(bundle.folder, "it has no graph that gives a map")
     return parts
