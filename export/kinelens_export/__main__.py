@@ -13,38 +13,37 @@ from kinelens.progress import say
 from kinelens.variants import Selection
 
 
-def _say(message: str) -> None:
-    say(f"  {message}")
-
-
-def _prepare_find(folder: Path) -> None:
+def _prepare_find(order: Order) -> None:
     from kinelens_export.find.recipe import STEPS, export_find
     from kinelens_export.quiet import borrowed_torch
 
     steps = itertools.count(1)
     with borrowed_torch():
-        export_find(folder, own_weights(FIND_WEIGHTS), lambda step: _say(f"[{next(steps)}/{STEPS}] {step}"))
+        export_find(
+            order.folder,
+            own_weights(FIND_WEIGHTS),
+            lambda step: order.report(f"[{next(steps)}/{STEPS}] {step}"),
+        )
 
 
-def _prepare_people(folder: Path) -> None:
+def _prepare_people(order: Order) -> None:
     from kinelens_export.people.detector import chosen_detector
     from kinelens_export.people.words import ACTIONS, ATTRIBUTES, bake_people
 
-    order = Order(folder, Selection(None, None), [], _say)
     bake_people(open_bundle(FIND), ACTIONS, ATTRIBUTES, chosen_detector(None, None, order), order)
 
 
-def _prepare_events(folder: Path) -> None:
+def _prepare_events(order: Order) -> None:
     from kinelens_export.events.occasions import OCCASIONS
     from kinelens_export.events.words import bake_events
 
-    bake_events(open_bundle(FIND), OCCASIONS, Order(folder, Selection(None, None), [], _say))
+    bake_events(open_bundle(FIND), OCCASIONS, order)
 
 
-def _prepare_saliency(folder: Path) -> None:
+def _prepare_saliency(order: Order) -> None:
     from kinelens_export.saliency.shipped import write_built_in
 
-    write_built_in(own_weights(SALIENCY_WEIGHTS), Order(folder, Selection(None, None), [], _say))
+    write_built_in(own_weights(SALIENCY_WEIGHTS), order)
 
 
 _PREPARE = {
@@ -61,7 +60,9 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     try:
-        _PREPARE[arguments.name](arguments.folder)
+        _PREPARE[arguments.name](
+            Order(arguments.folder, Selection(None, None), [], lambda step: say(f"  {step}"))
+        )
     except (KinelensError, OSError) as error:
         print(error)
         return 1

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kinelens.backends.base import Backend
 from kinelens.bundle import Bundle, BundleWriter, write_bundle
 from kinelens.cache import cache_folder
 from kinelens.defaults import InputKind, views_of
@@ -16,6 +17,7 @@ from kinelens.errors import BundleError
 from kinelens.manifest import FORMAT_VERSION, Encoder, Manifest
 from kinelens.media.change import difference
 from kinelens.media.scaling import Picture
+from kinelens.network import LoadedNetwork, Part
 from kinelens_export.checked_export import Stage, export_encoder, export_network
 from kinelens_export.image_encoders import ImageEncoder
 from kinelens_export.precision.dynamic_int8 import smooth
@@ -102,10 +104,16 @@ def only_encoder(bundle: Bundle) -> tuple[str, Encoder]:
     return pair
 
 
+def loaded_encoder(bundle: Bundle, backend: Backend, precision: str | None = None) -> LoadedNetwork:
+    """The bundle's only one, for a picture at a time. By default, in its fastest precision."""
+    part = Part("encoder", list(only_encoder(bundle)[1].graphs.values()), 1)
+    return LoadedNetwork(bundle, part, backend, precision or part.precisions(backend)[0])
+
+
 def for_crops(bundle: Bundle) -> Bundle:
-    """The same encoders, to be fed with views of images and not with scaled frames."""
+    """The same encoders and no task, to be fed with views of images and not with scaled frames."""
     encoders = {n: replace(e, preprocessing="crop-bilinear-rgb") for n, e in bundle.manifest.encoders.items()}
-    return Bundle(bundle.folder, replace(bundle.manifest, encoders=encoders))
+    return Bundle(bundle.folder, replace(bundle.manifest, encoders=encoders, tasks={}))
 
 
 def cached_bundle(name: str, write: Callable[[BundleWriter], None]) -> Bundle:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from kinelens_export.merging import merge_tokens
+from kinelens_export.token_merging import merge_tokens
 from kinelens_export.transformer import Block, Patches, blocks_of
 
 MERGES = (0, 0, 0, 0, 44, 34, 24, 0, 22, 0, 16, 0)

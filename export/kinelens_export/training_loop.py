@@ -17,6 +17,7 @@ from kinelens.errors import BackendError, DataError
 from kinelens.files import write_atomically
 from kinelens.machine import cpu_features
 from kinelens.progress import progress_bar
+from kinelens.training import TrainingOptions
 
 _SAVE_SECONDS = 5.0
 _REPORTS = 5
@@ -42,22 +43,21 @@ def warm_cosine(update: int, updates: int) -> float:
     return min((update + 1) / _WARM_UP, (1 + math.cos(math.pi * update / updates)) / 2)
 
 
-def descend(
-    recipe: Recipe,
-    seed: int,
-    state: Path,
-    *,
-    report: Callable[[str], None],
-    progress: bool,
-    score: Callable[[], str] = str,
-) -> None:
+def standardised_head(width: int, labels: int, eps: float = 1e-5) -> nn.Sequential:
+    """Standardised features let a fresh layer learn at once, before its noise can harm the encoder."""
+    head = nn.Sequential(nn.BatchNorm1d(width, eps, affine=False), linear := nn.Linear(width, labels))
+    nn.init.zeros_(linear.weight)
+    return head
+
+
+def descend(recipe: Recipe, state: Path, options: TrainingOptions, score: Callable[[], str] = str) -> None:
     """`state` is named for everything that affects the result. The caller deletes it when all is saved."""
     if done := _restore(recipe, state):
-        report(f"Resuming after update {done:,}")
+        options.report(f"Resuming after update {done:,}")
     losses, saved_at = [], time.monotonic()
-    with progress_bar("training", enabled=progress, unit="updates") as advance:
+    with progress_bar("training", enabled=options.progress, unit="updates") as advance:
         for update in range(done, recipe.updates):
-            losses.append(_update(recipe, seed, update))
+            losses.append(_update(recipe, options.seed, update))
             done = update + 1
             advance(done, recipe.updates)
             due = done * _REPORTS // recipe.updates > update * _REPORTS // recipe.updates
@@ -67,7 +67,9 @@ def descend(
                 # A large model is saved less often.
                 saved_at = time.monotonic() + 20 * (time.monotonic() - started)
             if due:
-                report(f"  update {done:>6,} of {recipe.updates:,}   loss {np.mean(losses):.3f}{score()}")
+                options.report(
+                    f"  update {done:>6,} of {recipe.updates:,}   loss {np.mean(losses):.3f}{score()}"
+                )
                 losses.clear()
 
 

@@ -9,7 +9,7 @@ from kinelens.builtin import missing_for_export
 from kinelens.bundle import Bundle, BundleWriter, write_bundle
 from kinelens.defaults import IMAGE_FPS, LOCATE
 from kinelens.errors import BackendError, BundleError, UsageError
-from kinelens.files import is_same
+from kinelens.files import PathLike, is_same
 from kinelens.manifest import DetectorTask, Encoder, Manifest, Task, TrainedTask, encoders_of
 from kinelens.precision import OverBudgetError
 from kinelens.progress import say
@@ -26,12 +26,30 @@ class Order:
     calibration: Sequence[Path]
     """Videos or images that the user named."""
     report: Callable[[str], None]
+    detector: PathLike | None = None
+    detector_size: int | None = None
+
+    @property
+    def names_int8(self) -> bool:
+        return "int8" in (self.selection.precisions or ())
+
+    @property
+    def encoder_precision(self) -> str:
+        """A transformer's int8 for CPUs is made in PyTorch, and every other variant from the fp32 graph."""
+        return "int8" if self.names_int8 and self.selection.device != "cuda" else "fp32"
+
+
+def phrase_reader(source: Bundle, order: Order) -> PhraseReader:
+    """For a new bundle's labels. `source` has SigLIP's two towers."""
+    check_distinct(source.folder, order.folder)
+    reader = PhraseReader(source, reference_backend(), "int8")
+    order.report("Reading the labels")
+    return reader
 
 
 def bake(source: Bundle, labels: list[str], order: Order) -> None:
     """A bundle for these labels alone, without the text tower."""
-    check_distinct(source.folder, order.folder)
-    reader = PhraseReader(source, reference_backend(), "int8")
+    reader = phrase_reader(source, order)
     task, probes = reader.task, reader.probes(labels)
     del reader
     with write_bundle(order.folder) as writer:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from kinelens.baking import Order, check_distinct, copy_bundle
 from kinelens.builtin import open_bundle, require_export_extra
 from kinelens.bundle import Bundle, checkpoint_task, is_checkpoint
-from kinelens.defaults import BUILT_IN, DETECTOR, EVENTS, FIND, LOCATE, PEOPLE, SALIENCY
+from kinelens.defaults import BUILT_IN, DETECTOR, FIND, LOCATE, PEOPLE, TASKS
 from kinelens.errors import UsageError
 from kinelens.files import PathLike, scratch_beside
 from kinelens.manifest import Manifest
@@ -23,15 +24,15 @@ def export_models(
     check_mergeable(tasks)
     every = [task for own in tasks.values() for task in own]
     refuse_unless_people(every, detector=detector, detector_size=detector_size)
+    order = replace(order, detector=detector, detector_size=detector_size)
     if len(models) == 1:
-        _export(models[0], order, detector, detector_size)
+        _export(models[0], order)
         return
     for own in filter(None, (*models, detector)):
         check_distinct(Path(own).expanduser(), order.folder)
     with scratch_beside(order.folder) as scratch:
         for number, own in enumerate(models):
-            finding = (detector, detector_size) if PEOPLE in tasks[str(own)] else (None, None)
-            _export(own, replace(order, folder=scratch / str(number)), *finding)
+            _export(own, replace(order, folder=scratch / str(number)))
         merge([Bundle.open(scratch / str(n)) for n in range(len(models))], order.folder, order.report)
 
 
@@ -45,38 +46,26 @@ def _tasks_in(model: PathLike) -> list[str]:
     )
 
 
-def _export(model: PathLike, order: Order, detector: PathLike | None, detector_size: int | None) -> None:
-    folder, tasks = Path(model).expanduser(), _tasks_in(model)
-    bundle = open_bundle(model) if model in BUILT_IN or not is_checkpoint(folder) else None
-
-    def detectors() -> list[Bundle]:
-        require_export_extra("Choosing a detector")
-        from kinelens_export.people.detector import chosen_detector
-
-        return chosen_detector(detector, detector_size, order)
-
-    if bundle is not None:
-        rest = {name: task for name, task in bundle.manifest.tasks.items() if name != DETECTOR}
-        undetecting = Bundle(bundle.folder, Manifest.of(bundle.manifest.encoders, rest))
-        copy_bundle([undetecting, *detectors()] if detector or detector_size else [bundle], order)
+def _export(model: PathLike, order: Order) -> None:
+    if model in BUILT_IN or not is_checkpoint(folder := Path(model).expanduser()):
+        copy_bundle(_with_detector(open_bundle(model), order), order)
         return
     require_export_extra("Exporting a checkpoint")
-    if PEOPLE in tasks:
-        from kinelens_export.people.export import export_people
+    # If the config names no task, opening it as a localizer's tells what is wrong.
+    task = named if (named := checkpoint_task(folder)) in TASKS else LOCATE
+    import_module(f"kinelens_export.{task}.export").export_checkpoint(folder, order)
 
-        export_people(folder, detectors, order)
-    elif EVENTS in tasks:
-        from kinelens_export.events.export import export_events
 
-        export_events(folder, order)
-    elif SALIENCY in tasks:
-        from kinelens_export.saliency.export import export_saliency
+def _with_detector(bundle: Bundle, order: Order) -> list[Bundle]:
+    """One that the order names takes the place of the bundle's own."""
+    if PEOPLE not in bundle.manifest.tasks or not (order.detector or order.detector_size):
+        return [bundle]
+    require_export_extra("Choosing a detector")
+    from kinelens_export.people.detector import chosen_detector
 
-        export_saliency(folder, order)
-    else:
-        from kinelens_export.locate.export import export_locate
-
-        export_locate(folder, order)
+    rest = {name: task for name, task in bundle.manifest.tasks.items() if name != DETECTOR}
+    undetecting = Bundle(bundle.folder, Manifest.of(bundle.manifest.encoders, rest))
+    return [undetecting, *chosen_detector(order.detector, order.detector_size, order)]
 
 
 def refuse_unless_people(tasks: Sequence[str], **options: object) -> None:

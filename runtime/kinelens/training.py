@@ -155,6 +155,10 @@ class TrainingOptions:
             raise UsageError(f"--{given[0]} is not for the {self.arch} network of saliency. Leave it out.")
 
     @property
+    def media_folder(self) -> Path | None:
+        return None if self.media is None else Path(self.media).expanduser()
+
+    @property
     def temporal_arch(self) -> Arch:
         return "paper" if self.arch == "paper" else "modern"
 

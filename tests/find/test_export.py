@@ -11,9 +11,9 @@ from kinelens.tasks.locate.localizer import Localizer
 from kinelens.text import Tokenizer
 from kinelens_export.checked_export import Stage, export_encoder
 from kinelens_export.find.reference import ReferenceModel
-from kinelens_export.merging import merge_tokens
 from kinelens_export.precision.dynamic_int8 import smooth
 from kinelens_export.siglip import ImageTrunk, PoolingHead
+from kinelens_export.token_merging import merge_tokens
 
 
 def graphs_of(folder):

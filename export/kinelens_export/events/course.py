@@ -39,8 +39,9 @@ class Course:
 
 
 def prepare_course(data: Path, options: TrainingOptions) -> Course:
-    media = None if options.media is None else Path(options.media).expanduser()
-    known = read_photos(data, media, lambda marks: subsets_to_train_on(marks, options.subset, "image"))
+    known = read_photos(
+        data, options.media_folder, lambda marks: subsets_to_train_on(marks, options.subset, "image")
+    )
     labels = sorted({photo.label for photo in known.photos}, key=str.casefold)
     if not 1 < len(labels) <= _MOST_LABELS:
         advice = "Add a background of photos that show none." if len(labels) == 1 else "Check the labels."

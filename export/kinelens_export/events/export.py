@@ -14,7 +14,7 @@ from kinelens_export.footage import images_to_calibrate_on
 from kinelens_export.quiet import borrowed_torch
 
 
-def export_events(source: Path, order: Order) -> None:
+def export_checkpoint(source: Path, order: Order) -> None:
     with borrowed_torch():
         checkpoint = Checkpoint.open(source)
         config = checkpoint.config

@@ -41,7 +41,7 @@ class Stream:
         key = digest([course.identity, self.encoder.identity(), options.updates, options.seed])
         recipe, state = FineTuning(self.encoder, course, device), cache_folder("training") / f"events-{key}"
         recipe.updates = options.updates or recipe.updates
-        descend(recipe, options.seed, state, report=options.report, progress=options.progress)
+        descend(recipe, state, options)
         recipe.model.cpu().eval().requires_grad_(False)
         self.softmax = recipe.softmax_weights()
         return state

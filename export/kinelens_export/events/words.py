@@ -1,13 +1,11 @@
 """A model of events from words alone. docs/events.md gives the method."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
 import torch
 
-from kinelens.backends import reference_backend
-from kinelens.baking import Order, check_distinct, finish
+from kinelens.baking import Order, finish, phrase_reader
 from kinelens.bundle import Bundle, write_bundle
 from kinelens.defaults import EVENTS, IMAGE_FPS
 from kinelens.errors import UsageError
@@ -33,13 +31,11 @@ def prompts_for(label: str) -> list[str]:
 
 def bake_events(source: Bundle, labels: Mapping[str, str], order: Order) -> None:
     """`source` has SigLIP's two towers. Each label comes with its words. One may name the background."""
-    check_distinct(source.folder, order.folder)
     occasions = {label: words for label, words in labels.items() if not is_background(label)}
     background, *more = [label for label in labels if label not in occasions] or [BACKGROUND]
     if more or not occasions:
         raise UsageError('Give some occasions, as in "wedding", and at most one name for the background.')
-    reader = PhraseReader(source, reference_backend(), "int8")
-    order.report("Reading the labels")
+    reader = phrase_reader(source, order)
     own, centre = _vectors(reader, occasions.values()), reader.background.vocabulary.mean(axis=0)
     others = [words for words in OCCASIONS.values() if words not in occasions.values()]
     rivals = _vectors(reader, [*NOT_OCCASIONS, *others])
@@ -61,12 +57,7 @@ def bake_events(source: Bundle, labels: Mapping[str, str], order: Order) -> None
         task = EventsTask(
             "object-scene", {"scene": encoder}, graphs, names, len(biases) - len(names), IMAGE_FPS, []
         )
-        finish(
-            writer,
-            {EVENTS: task},
-            [for_crops(Bundle(source.folder, replace(source.manifest, tasks={})))],
-            order,
-        )
+        finish(writer, {EVENTS: task}, [for_crops(source)], order)
 
 
 def _vectors(reader: PhraseReader, labels: Iterable[str]) -> Floats:

@@ -48,8 +48,8 @@ class Course:
     encoder: ImageEncoder | None
     input_kind: InputKind | None
     progress_folder: Path
-    tolerance: float | None
     """For unfinished work. Its name depends on every video, label and setting."""
+    tolerance: float | None
 
 
 def prepare_course(data: Path, options: TrainingOptions) -> Course:
@@ -87,7 +87,7 @@ def prepare_course(data: Path, options: TrainingOptions) -> Course:
         if options.fine_tune:
             _fine_tune(encoder, training, labels, rate, kind, folder, options)
         exported = exported_encoder(encoder, kind, "fp32", options.report)
-        read = video_reader(exported, rate, options.threads, report=options.report, progress=options.progress)
+        read = video_reader(exported, rate, options)
 
     steps = _read_steps(videos, read, contents, rate, anchors.step_rows)
     projection = fit_projection(
@@ -124,8 +124,7 @@ def _read(data: Path, options: TrainingOptions) -> tuple[Videos, Videos]:
         validation_names.update(video.name for video in validation)
         return training + validation
 
-    media = None if options.media is None else Path(options.media).expanduser()
-    videos = read_dataset(data, media=media, label_fps=options.label_fps, choose=choose)
+    videos = read_dataset(data, media=options.media_folder, label_fps=options.label_fps, choose=choose)
     if len(kinds := {holds_features(path_of(video)): path_of(video).name for video in videos}) > 1:
         raise DataError(f"{kinds[True]} holds features but {kinds[False]} is a video. Train on one kind.")
     problems = Problems()
@@ -173,7 +172,7 @@ def _fine_tune(
         encoder, *draw_samples(videos, labels, rate, encoder.spec.size, kind, options.seed), device
     )
     recipe.updates = min(recipe.updates, options.updates or recipe.updates)
-    descend(recipe, options.seed, folder / "encoder", report=options.report, progress=options.progress)
+    descend(recipe, folder / "encoder", options)
     encoder.cpu().eval().requires_grad_(False)
 
 

@@ -9,16 +9,15 @@ from torch import Tensor, nn
 from kinelens.baking import Order, finish
 from kinelens.bundle import write_bundle
 from kinelens.defaults import LOCATE
-from kinelens.errors import DataError
 from kinelens.manifest import TrainedTask
 from kinelens.tasks.locate.tcn.anchors import place
 from kinelens.tasks.locate.tcn.modern import pool
 from kinelens.tasks.locate.tcn.paper import classifier_samples, ranker_samples
 from kinelens.variants import FP16
 from kinelens_export.checked_export import export_network
-from kinelens_export.encoder_export import exported_encoder
-from kinelens_export.footage import MOST_VIDEOS, media_with
-from kinelens_export.locate.checkpoint import Checkpoint, Config
+from kinelens_export.encoder_export import exported_encoder, only_encoder
+from kinelens_export.footage import videos_to_calibrate_on
+from kinelens_export.locate.checkpoint import Checkpoint
 from kinelens_export.locate.networks import pytorch_detector
 from kinelens_export.quiet import borrowed_torch
 
@@ -31,16 +30,18 @@ _OUTPUTS = {
 _REFERENCE_STEPS, _REFERENCE_ANCHORS = 24, 4
 
 
-def export_locate(source: Path, order: Order) -> None:
+def export_checkpoint(source: Path, order: Order) -> None:
     with borrowed_torch(), torch.no_grad():
         checkpoint = Checkpoint.open(source)
         config, exported = checkpoint.config, None
-        wants_int8 = "int8" in (order.selection.precisions or ())
-        videos = [] if order.calibration else _training_videos(config, needed=wants_int8)
+        trained_on = [content for content, use in config.learned.videos.items() if use == "training"]
+        # SigLIP calibrates well on the sample clips alone, as it does for `find`.
+        needed = config.encoder is not None and config.encoder.library != "siglip"
+        videos = videos_to_calibrate_on(trained_on, order, needed=needed)
         if checkpoint.encoder is not None and config.input_kind is not None:
-            precision = "int8" if wants_int8 and order.selection.device != "cuda" else "fp32"
-            exported = exported_encoder(checkpoint.encoder, config.input_kind, precision, order.report)
-        encoders = exported.manifest.encoders if exported else {}
+            exported = exported_encoder(
+                checkpoint.encoder, config.input_kind, order.encoder_precision, order.report
+            )
         order.report("Exporting the localizer")
         with write_bundle(order.folder) as writer:
             graphs = {
@@ -50,24 +51,11 @@ def export_locate(source: Path, order: Order) -> None:
             anchors = config.learned.anchors
             ahead = anchors.delay or pytorch_detector(checkpoint.networks, config.learned).margin
             look_ahead = ahead and math.ceil(1000 * ahead * anchors.step_rows / config.rate - 1e-6) / 1000
-            encoder = next(iter(encoders), None)
+            encoder = only_encoder(exported)[0] if exported else None
             task = TrainedTask(
                 "trained", encoder, graphs, config.labels, config.rate, look_ahead, config.learned
             )
             finish(writer, {LOCATE: task}, [exported] if exported else [], order, [FP16], videos)
-
-
-def _training_videos(config: Config, *, needed: bool) -> list[Path]:
-    videos = media_with(
-        [content for content, use in config.learned.videos.items() if use == "training"], MOST_VIDEOS
-    )
-    # SigLIP calibrates well on the sample clips alone, as it does for `find`.
-    if needed and config.encoder and config.encoder.library != "siglip" and not videos:
-        raise DataError(
-            "int8 is calibrated on real footage, and the training videos are not where this machine "
-            "last saw them. Name some videos with --calibrate."
-        )
-    return videos
 
 
 def _reference_inputs(checkpoint: Checkpoint) -> dict[str, dict[str, Tensor]]:

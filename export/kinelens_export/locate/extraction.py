@@ -19,7 +19,9 @@ from kinelens.media.features import Features
 from kinelens.network import Floats
 from kinelens.progress import progress_bar
 from kinelens.tasks.locate.tcn.encoding import encoded_rows
+from kinelens.training import TrainingOptions
 from kinelens.viewing import Eyes
+from kinelens_export.encoder_export import only_encoder
 from kinelens_export.footage import note_media
 
 # Raise this when sampling or the encoder's inputs change.
@@ -33,16 +35,9 @@ def path_of(video: LabelledVideo) -> Path:
     return video.path
 
 
-def video_reader(
-    exported: Bundle,
-    rate: float,
-    threads: int | None,
-    *,
-    report: Callable[[str], None],
-    progress: bool,
-) -> Reader:
-    ((encoder_id, record),) = exported.manifest.encoders.items()
-    eyes = Eyes(LoadedEncoder(exported, record, reference_backend(threads), "fp32"))
+def video_reader(exported: Bundle, rate: float, options: TrainingOptions) -> Reader:
+    encoder_id, record = only_encoder(exported)
+    eyes = Eyes(LoadedEncoder(exported, record, reference_backend(options.threads), "fp32"))
     folder = cache_folder("features", f"{encoder_id}-{rate:g}-{_RECIPE}")
 
     def read(labelled: LabelledVideo, content: str) -> Floats:
@@ -50,11 +45,11 @@ def video_reader(
         cached = folder / f"{content}.npy"
         with suppress(OSError, ValueError, EOFError):
             return np.asarray(np.load(cached, mmap_mode="r"))
-        report(f"  extracting {labelled.name}")
+        options.report(f"  extracting {labelled.name}")
         rows = []
         with (
             eyes.open(path_of(labelled)) as video,
-            progress_bar(labelled.name, enabled=progress) as advance,
+            progress_bar(labelled.name, enabled=options.progress) as advance,
         ):
             for row, _ in encoded_rows(eyes, video, rate):
                 rows.append(row)

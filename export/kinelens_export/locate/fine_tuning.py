@@ -12,7 +12,7 @@ from kinelens.media.video import Video
 from kinelens.tasks.locate.tcn.encoding import encoder_inputs
 from kinelens_export.image_encoders import ImageEncoder
 from kinelens_export.locate.extraction import path_of
-from kinelens_export.training_loop import warm_cosine
+from kinelens_export.training_loop import standardised_head, warm_cosine
 
 _MOST_BYTES = 1_500_000_000
 _BATCH, _EPOCHS, _FEWEST_UPDATES = 16, 1, 100
@@ -55,11 +55,7 @@ class FineTuning:
     ) -> None:
         self._pictures, self._targets, self._device = pictures, targets, device
         channels = encoder(pictures[0]).numel()
-        # Standardised features let a fresh layer learn at once, before its noise can harm the encoder.
-        head = nn.Sequential(
-            nn.BatchNorm1d(channels, eps=1e-3, affine=False), nn.Linear(channels, targets.shape[1])
-        )
-        nn.init.zeros_(head.get_parameter("1.weight"))
+        head = standardised_head(channels, targets.shape[1], eps=1e-3)
         head.get_parameter("1.bias").data = targets.mean(dim=0).logit(eps=1e-3)
         self.model = nn.ModuleDict({"encoder": encoder, "head": head}).to(device).requires_grad_(True)
         self.updates = max(_FEWEST_UPDATES, _EPOCHS * len(pictures) // _BATCH)

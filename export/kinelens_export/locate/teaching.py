@@ -23,8 +23,8 @@ _TITLE = "# Model-labelled by kinelens find. Correct it and train again: it is n
 def taught_labels(checkpoint: Path, options: TrainingOptions) -> Path:
     """The CSV beside the checkpoint. One that is there already is used as it is."""
     check_replaceable(checkpoint)
-    assert options.from_words is not None and options.media is not None
-    phrases, media = clean_phrases(options.from_words), Path(options.media).expanduser()
+    assert options.from_words is not None and options.media_folder is not None
+    phrases, media = clean_phrases(options.from_words), options.media_folder
     table, videos = (
         checkpoint.resolve().with_name(f"{checkpoint.resolve().name}.labels.csv"),
         files_in(media, VIDEO_SUFFIXES),

@@ -59,10 +59,8 @@ def fit(networks: nn.ModuleDict, course: Course, options: TrainingOptions) -> tu
 
     descend(
         recipe,
-        options.seed,
         course.progress_folder / "localizer",
-        report=options.report,
-        progress=options.progress,
+        options,
         score=lambda: f"   validation mAP {100 * score():.1f}" if can_score else "",
     )
     threshold = choose_threshold(

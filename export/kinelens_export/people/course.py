@@ -42,8 +42,9 @@ class Course:
 
 
 def prepare_course(data: Path, options: TrainingOptions) -> tuple[Course, Encoders]:
-    media = None if options.media is None else Path(options.media).expanduser()
-    known = read_people(data, media, lambda marks: subsets_to_train_on(marks, options.subset, "image"))
+    known = read_people(
+        data, options.media_folder, lambda marks: subsets_to_train_on(marks, options.subset, "image")
+    )
     keypoints = PeopleSet([], [])
     if options.keypoints is not None:
         source = Path(options.keypoints).expanduser()

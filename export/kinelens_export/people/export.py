@@ -1,12 +1,11 @@
 """From the checkpoint of a model of people to a bundle."""
 
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
 
 from kinelens.baking import Order, finish
-from kinelens.bundle import Bundle, BundleWriter, write_bundle
+from kinelens.bundle import BundleWriter, write_bundle
 from kinelens.defaults import IMAGE_FPS, PEOPLE
 from kinelens.manifest import Graph, PeopleTask
 from kinelens.tasks.people.networks import ENCODER, PART_ENCODERS, PYRAMID_ENCODER
@@ -14,23 +13,24 @@ from kinelens.tasks.people.pooling import GRID
 from kinelens.tasks.people.pyramid import CANVAS, STRIDE
 from kinelens.variants import FP16
 from kinelens_export.checked_export import export_network
+from kinelens_export.encoder_export import only_encoder
 from kinelens_export.footage import images_to_calibrate_on
 from kinelens_export.people.checkpoint import Checkpoint, Networks
+from kinelens_export.people.detector import chosen_detector
 from kinelens_export.quiet import borrowed_torch
 from kinelens_export.vectors import noise
 
 
-def export_people(source: Path, detector: Callable[[], Sequence[Bundle]], order: Order) -> None:
+def export_checkpoint(source: Path, order: Order) -> None:
     with borrowed_torch(), torch.no_grad():
         checkpoint = Checkpoint.open(source)
-        design, wants_int8 = checkpoint.config.design, "int8" in (order.selection.precisions or ())
+        design = checkpoint.config.design
         images = images_to_calibrate_on(
             design.images, order, needed=checkpoint.config.encoder.library != "siglip"
         )
-        detectors = detector()
-        precision = "int8" if wants_int8 and order.selection.device != "cuda" else "fp32"
-        bundles = checkpoint.encoders.exported(design, precision, order.report)
-        ids = {name: next(iter(bundle.manifest.encoders)) for name, bundle in bundles.items()}
+        detectors = chosen_detector(order.detector, order.detector_size, order)
+        bundles = checkpoint.encoders.exported(design, order.encoder_precision, order.report)
+        ids = {name: only_encoder(bundle)[0] for name, bundle in bundles.items()}
         order.report("Exporting the classifier")
         with write_bundle(order.folder) as writer:
             task = PeopleTask(

@@ -1,20 +1,17 @@
 """Each training person's boxes as vectors, through the runtime's own views and kernels."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kinelens.ahead import in_lanes
 from kinelens.backends import reference_backend
 from kinelens.bundle import Bundle
 from kinelens.evaluation.people.labels import LabelledImage
 from kinelens.manifest import Design
 from kinelens.media.images import Photo
 from kinelens.network import Floats, Network
-from kinelens.progress import progress_bar
 from kinelens.tasks.people.boxes import mirrored
 from kinelens.tasks.people.loading import make_looker
 from kinelens.tasks.people.networks import AT_ONCE
@@ -22,6 +19,7 @@ from kinelens.tasks.people.pooling import PoolingLooker
 from kinelens.tasks.people.sight import Looker, Sight
 from kinelens.tasks.people.views import own_views
 from kinelens.training import TrainingOptions
+from kinelens_export.passes import each_encoded
 from kinelens_export.people.checkpoint import Networks
 from kinelens_export.people.classifier import describe_regions
 from kinelens_export.people.encoders import loaded
@@ -70,15 +68,9 @@ def extract(
     values, firsts, lanes = [], [], torch.get_num_threads()
     # Each lane would otherwise start a team of threads for the few small layers that PyTorch runs.
     torch.set_num_threads(1)
-    with (
-        progress_bar("encoding", enabled=options.progress, unit="images") as advance,
-        closing(in_lanes(images, lambda image: sights_of(looker, image, design), lanes)) as outcomes,
-    ):
-        for outcome in outcomes:
-            sights = outcome()
-            values.append(np.stack([sight.values for sight in sights]))
-            firsts.append(sights[0]._replace(values=sights[0].values[:, :0].copy()))
-            advance(len(values), len(images))
+    for sights in each_encoded(images, lambda image: sights_of(looker, image, design), lanes, options):
+        values.append(np.stack([sight.values for sight in sights]))
+        firsts.append(sights[0]._replace(values=sights[0].values[:, :0].copy()))
     torch.set_num_threads(lanes)
     return torch.from_numpy(np.concatenate(values, axis=1)), Sight(
         *map(np.concatenate, zip(*firsts, strict=True))

@@ -16,7 +16,7 @@ from kinelens_export.image_encoders import ImageEncoder
 from kinelens_export.people.classifier import describe_regions
 from kinelens_export.people.course import Course
 from kinelens_export.people.linear import cross_entropy
-from kinelens_export.training_loop import warm_cosine
+from kinelens_export.training_loop import standardised_head, warm_cosine
 
 _BATCH, _EPOCHS, _FEWEST_UPDATES = 16, 4, 100
 _LEARNING_RATE = 5e-5
@@ -42,11 +42,7 @@ class FineTuning:
         self._regions = len(streams) if self._design.views == "warped" or not joint else self._design.regions
         with torch.no_grad():
             width = self._features(self._rows[:1], np.random.default_rng(0), torch.device("cpu")).shape[1]
-        # Standardised features let a fresh layer learn at once, before its noise can harm the encoder.
-        self._head = nn.Sequential(
-            nn.BatchNorm1d(width, affine=False), nn.Linear(width, course.truth.shape[1])
-        )
-        nn.init.zeros_(self._head.get_parameter("1.weight"))
+        self._head = standardised_head(width, course.truth.shape[1])
         self.model = nn.ModuleList([*streams, self._head]).to(device).requires_grad_(True)
         self.updates = max(_FEWEST_UPDATES, _EPOCHS * len(rows) // _BATCH)
         self.optimiser: torch.optim.Optimizer = torch.optim.AdamW(self.model.parameters(), _LEARNING_RATE)

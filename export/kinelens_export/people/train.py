@@ -96,15 +96,8 @@ class _Trainer:
         return extract(looker, self.course.images, design, options)
 
     def _descend(self, recipe: Recipe, name: str) -> None:
-        options = self._options
-        recipe.updates = options.updates or recipe.updates
-        descend(
-            recipe,
-            options.seed,
-            self.progress_folder / name,
-            report=options.report,
-            progress=options.progress,
-        )
+        recipe.updates = self._options.updates or recipe.updates
+        descend(recipe, self.progress_folder / name, self._options)
         recipe.model.cpu().eval().requires_grad_(False)
 
     def _learn_parts(self) -> None:

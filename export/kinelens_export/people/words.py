@@ -1,13 +1,11 @@
 """A model of people from words alone. docs/people.md gives the method, and how the constants were fitted."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
 
-from kinelens.backends import reference_backend
-from kinelens.baking import Order, check_distinct, finish
+from kinelens.baking import Order, finish, phrase_reader
 from kinelens.bundle import Bundle, write_bundle
 from kinelens.defaults import IMAGE_FPS, PARTS, PEOPLE
 from kinelens.manifest import Design, PeopleTask
@@ -94,9 +92,7 @@ def bake_people(
     order: Order,
 ) -> None:
     """`source` has SigLIP's two towers. Each label comes with the words that describe it."""
-    check_distinct(source.folder, order.folder)
-    reader = PhraseReader(source, reference_backend(), "int8")
-    order.report("Reading the labels")
+    reader = phrase_reader(source, order)
     texts = reader.embeddings([person_prompt(words) for words in actions.values()])
     rivals = _rival_actions(texts, reader.background)
     design = Design("own", "strips", list(actions), list(attributes), True, len(rivals), False, [])
@@ -119,8 +115,7 @@ def bake_people(
         classifier.linear.bias[:] = torch.tensor(biases)
         graphs, arrays = {"people_classifier": classifier.export(writer)}, writer.add_arrays("people.npz", {})
         task = PeopleTask("wholes-and-parts", encoder, [], None, graphs, arrays, IMAGE_FPS, design)
-        towers = for_crops(Bundle(source.folder, replace(source.manifest, tasks={})))
-        finish(writer, {PEOPLE: task}, [towers, *detector], order)
+        finish(writer, {PEOPLE: task}, [for_crops(source), *detector], order)
 
 
 def name_vectors(encoder: str, actions: Sequence[str]) -> Floats | None:

@@ -31,7 +31,7 @@ from kinelens_export.vectors import noise
 _MAP = "saliency"
 
 
-def export_saliency(source: Path, order: Order) -> None:
+def export_checkpoint(source: Path, order: Order) -> None:
     with borrowed_torch():
         write_saliency(Checkpoint.open(source), order)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from kinelens.backends.base import Step
-from kinelens_export.saliency.examples import Examples
+from kinelens_export.saliency.course import Course
 from kinelens_export.saliency.paper import Deep, Shallow
 from kinelens_export.saliency.readout import Readout
 from kinelens_export.training_loop import lower_precision, warm_cosine
@@ -37,9 +37,9 @@ class ReadoutRecipe:
     gradient_limit: float | None = None
     _BATCH, _FEWEST_UPDATES, _RATE, _DECAY = 16, 1500, 1.2e-2, 0.3
 
-    def __init__(self, model: Readout, examples: Examples, encode: Step, size: int, pool: Executor) -> None:
-        self.model, self._examples, self._encode, self._size, self._pool = model, examples, encode, size, pool
-        self.updates = max(self._FEWEST_UPDATES, _EPOCHS * len(examples) // self._BATCH)
+    def __init__(self, model: Readout, course: Course, encode: Step, size: int, pool: Executor) -> None:
+        self.model, self._course, self._encode, self._size, self._pool = model, course, encode, size, pool
+        self.updates = max(self._FEWEST_UPDATES, _EPOCHS * len(course) // self._BATCH)
         self.optimiser: torch.optim.Optimizer = torch.optim.AdamW(
             model.parameters(), weight_decay=self._DECAY, fused=True
         )
@@ -60,7 +60,7 @@ class ReadoutRecipe:
 
     def _draw(self, seed: int) -> list[Any]:
         side = 2 * self.model.side
-        pixels, *truth = self._examples.draw(seed, (self._size, self._size), (side, side), crops=True)
+        pixels, *truth = self._course.draw(seed, (self._size, self._size), (side, side), crops=True)
         return [*truth, *(output[0] for output in self._encode(pixels[None])[1:])]
 
 
@@ -69,30 +69,26 @@ class EuclideanRecipe:
 
     gradient_limit: float | None = 1.0
 
-    def __init__(
-        self, model: Shallow | Deep, examples: Examples, device: torch.device, pool: Executor
-    ) -> None:
-        self.model, self._examples, self._device, self._pool = model.to(device), examples, device, pool
-        self._network, self._is_deep = model, isinstance(model, Deep)
+    def __init__(self, model: Shallow | Deep, course: Course, device: torch.device, pool: Executor) -> None:
+        self.model, self._course, self._device, self._pool = model.to(device), course, device, pool
+        self._is_deep = isinstance(model, Deep)
         self._batch, fewest, self._rate = (
             (8 if device.type == "cuda" else 2, 1500, 5e-5) if self._is_deep else (32, 600, 3e-4)
         )
-        self.updates = max(fewest, _EPOCHS * len(examples) // self._batch)
+        self.updates = max(fewest, _EPOCHS * len(course) // self._batch)
         self.optimiser: torch.optim.Optimizer = torch.optim.Adam(model.parameters(), fused=True)
 
     def learning_rate(self, update: int) -> float:
         return self._rate * warm_cosine(update, self.updates)
 
     def loss(self, chance: np.random.Generator) -> Tensor:
-        network = self._network
-
         def draw(seed: int) -> Sequence[Any]:
             # The shallow network has nothing to start from, and would learn a few hundred images by heart.
-            return self._examples.draw(seed, network.size, network.map_size, crops=not self._is_deep)[:2]
+            return self._course.draw(seed, self.model.size, self.model.map_size, crops=not self._is_deep)[:2]
 
         pixels, density = (
             column.to(self._device) for column in _batch(self._pool, draw, chance, self._batch)
         )
         with lower_precision(self._device) if self._is_deep else nullcontext():
-            predicted = network.regress(pixels)
+            predicted = self.model.regress(pixels)
         return (predicted.float() - (2 * density - 1)).square().mean()

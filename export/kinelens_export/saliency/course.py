@@ -1,7 +1,7 @@
-"""Training views of the images, each with where viewers looked in it."""
+"""From images and fixations to what training needs: views of each, with where viewers looked in it."""
 
 import zlib
-from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from kinelens.ahead import in_lanes
-from kinelens.backends.cpu import lanes_for
 from kinelens.cache import digest
-from kinelens.errors import DataError, MediaError
+from kinelens.errors import DataError
 from kinelens.evaluation.gaze.dataset import marked_subset, read_gaze
 from kinelens.evaluation.gaze.truth import Points, Viewing, check_sigma, fixations_of, truth_of
 from kinelens.evaluation.subsets import subsets_to_train_on
@@ -22,6 +20,7 @@ from kinelens.network import Floats
 from kinelens.progress import say
 from kinelens.training import TrainingOptions
 from kinelens_export.footage import readable_images
+from kinelens_export.passes import usable
 
 _STORED_SIDE = 128
 # The others are crops, whose shapes run from upright to wide.
@@ -43,55 +42,31 @@ class _Known(NamedTuple):
     fixations: Points
 
 
-class Examples:
-    def __init__(self, data: Path, options: TrainingOptions) -> None:
-        media, marked = (
-            Path(options.media).expanduser() if options.media else None,
-            marked_subset(options.subset),
-        )
-        gaze = read_gaze(
-            data, media, options.subset, lambda marks: subsets_to_train_on(marks, marked, "image")
-        )
-        check_sigma(options.sigma, gaze.viewings)
-        for note in gaze.notes:
-            say(note)
-        contents, self.skipped = readable_images([viewing.image for viewing in gaze.viewings], options)
+@dataclass(frozen=True)
+class Course:
+    images: list[_Known]
+    skipped: list[str]
 
-        def known(viewing: Viewing) -> _Known:
-            points = fixations_of(viewing, photo := Photo(viewing.image))
-            density = truth_of(viewing, photo, points, options.sigma, (_STORED_SIDE, _STORED_SIDE)).density
-            stored = (density / density.max()).astype(np.float16)
-            return _Known(
-                contents[viewing.image], viewing.image, stored, np.empty((0, 2)) if points is None else points
-            )
+    @property
+    def contents(self) -> list[str]:
+        return list(dict.fromkeys(own.content for own in self.images))
 
-        self._known, readable = list[_Known](), (v for v in gaze.viewings if v.image in contents)
-        with closing(in_lanes(readable, known, lanes_for(options.threads))) as outcomes:
-            for outcome in outcomes:
-                try:
-                    self._known.append(outcome())
-                except (DataError, MediaError) as error:
-                    self.skipped.append(str(error))
-                    say(f"Left out: {error}")
-        if not self._known:
-            raise DataError(f"No image in {data} can be used.")
-        # By content, so that neither the order of the images nor their names change the model.
-        self._known.sort(key=lambda own: own.content)
-        self.contents = list(dict.fromkeys(own.content for own in self._known))
-        self.identity = digest(
+    @property
+    def identity(self) -> str:
+        return digest(
             [
                 (own.content, zlib.crc32(own.density.tobytes() + own.fixations.tobytes()))
-                for own in self._known
+                for own in self.images
             ]
         )
 
     def __len__(self) -> int:
-        return len(self._known)
+        return len(self.images)
 
     def draw(self, seed: int, size: tuple[int, int], map_size: tuple[int, int], *, crops: bool) -> Example:
         """Sizes are height and width. Half of the views are mirrored."""
         chance = np.random.default_rng(seed)
-        known, spans = self._known[chance.integers(len(self))], np.ones(2)
+        known, spans = self.images[chance.integers(len(self))], np.ones(2)
         if crops and chance.random() > _WHOLE_SHARE:
             spans = chance.uniform([_LEAST_WIDTH, _LEAST_HEIGHT], 1)
         corner, photo = chance.uniform(0, 1 - spans), Photo(known.path)
@@ -106,3 +81,28 @@ class Examples:
         arrays = pixels, density / max(density.max(), 1e-3), counts / max(counts.sum(), 1)
         step = chance.choice([1, -1])
         return Example(*(np.ascontiguousarray(array[:, ::step]) for array in arrays))
+
+
+def prepare_course(data: Path, options: TrainingOptions) -> Course:
+    marked = marked_subset(options.subset)
+    gaze = read_gaze(
+        data, options.media_folder, options.subset, lambda marks: subsets_to_train_on(marks, marked, "image")
+    )
+    check_sigma(options.sigma, gaze.viewings)
+    for note in gaze.notes:
+        say(note)
+    contents, unreadable = readable_images([viewing.image for viewing in gaze.viewings], options)
+
+    def known(viewing: Viewing) -> _Known:
+        points = fixations_of(viewing, photo := Photo(viewing.image))
+        density = truth_of(viewing, photo, points, options.sigma, (_STORED_SIDE, _STORED_SIDE)).density
+        stored = (density / density.max()).astype(np.float16)
+        return _Known(
+            contents[viewing.image], viewing.image, stored, np.empty((0, 2)) if points is None else points
+        )
+
+    images, unusable = usable((own for own in gaze.viewings if own.image in contents), known, options)
+    if not images:
+        raise DataError(f"No image in {data} can be used.")
+    # By content, so that neither the order of the images nor their names change the model.
+    return Course(sorted(images, key=lambda own: own.content), unreadable + unusable)
