@@ -30,8 +30,8 @@ class WriteError(KinelensError, OSError):
     """An output could not be written. Whatever had its name is as it was."""
 
     def __str__(self) -> str:
-        advice = "Free some space there" if self.errno in _NO_ROOM else "Check its folder"
-        return f"Cannot write {self.filename}: {self.strerror}. {advice}, or write somewhere else."
+        advice = "Free some space on that disk" if self.errno in _NO_ROOM else "Check its folder"
+        return f"Cannot write {self.filename}: {self.strerror}. {advice}."
 
 
 def sha256_of(path: Path) -> str:

@@ -66,8 +66,8 @@ class Entry:
             yield
         except OSError as error:
             raise BackendError(
-                f"Cannot write engines to {self.folder}: {error.strerror}. Choose a writable folder for "
-                "them, or set KINELENS_CACHE to one."
+                f"Cannot write engines to {self.folder}: {error.strerror}. Choose a writable folder with "
+                "room for them, or set KINELENS_CACHE to one."
             ) from None
 
 

@@ -31,10 +31,10 @@ def is_map(path: Path) -> bool:
 
 def without_maps(folder: Path, found: list[tuple[Path, Path]]) -> list[tuple[Path, Path]]:
     """Maps from an earlier run may lie inside a folder of inputs."""
-    inside = folder.resolve()
+    inside = real_path(folder)
 
     def is_earlier(file: Path) -> bool:
-        return file.suffix == ".png" and file.resolve().is_relative_to(inside) and is_map(file)
+        return file.suffix == ".png" and real_path(file).is_relative_to(inside) and is_map(file)
 
     return [(file, given) for file, given in found if file == given or not is_earlier(file)] or found
 
