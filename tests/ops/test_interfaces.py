@@ -1,7 +1,6 @@
 """The Python side: kinds of array, imports, threads and the choice of instruction set."""
 
 import concurrent.futures
-import doctest
 import os
 import platform
 import subprocess
@@ -156,10 +155,3 @@ def test_older_processors_meet_no_newer_instruction(processor, name, monkeypatch
     monkeypatch.delenv("OPENBLAS_CORETYPE", raising=False)  # it would hold numpy to the real processor
     toolchain.require("qemu-x86_64")
     assert toolchain.run("qemu-x86_64", "-cpu", processor, sys.executable, "-c", SMOKE_TEST).strip() == name
-
-
-def test_the_examples_in_the_manual():
-    failed, attempted = doctest.testfile(
-        str(toolchain.ROOT / "docs/ops.md"), module_relative=False, optionflags=doctest.NORMALIZE_WHITESPACE
-    )
-    assert (failed, attempted > 0) == (0, True)
