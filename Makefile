@@ -6,7 +6,7 @@ BUILD_IN_PLACE := --no-build-isolation --config-settings=build-dir=build/editabl
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint acceptance bench accuracy bench-locate accuracy-locate bench-people accuracy-people bench-backends backend-check install
+.PHONY: demo test lint acceptance bench accuracy bench-locate accuracy-locate bench-people accuracy-people bench-backends backend-check install install-check
 .PHONY: bench-events accuracy-events bench-saliency accuracy-saliency saliency-weights bench-live accuracy-live
 
 # make demo VIDEO=hall.mp4 FIND="a dog, a person": make passes both on in the environment.
@@ -20,9 +20,15 @@ lint: install
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	.venv/bin/lint-imports --no-cache
 
 acceptance: install
 	$(PYTHON) -m pytest -s -m acceptance tests/acceptance
+
+# make install-check PYTHONS="python3.10 python3.14" compiles twice for each. Its git install sees only commits.
+PYTHONS ?= $(SYSTEM_PYTHON)
+install-check: install
+	PYTHONS="$(PYTHONS)" $(PYTHON) -m pytest -s -m install tests/service/test_installs.py
 
 bench: install
 	$(PYTHON) -m benchmarks.find.speed
