@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from kinelens.errors import MediaError, UsageError
@@ -20,6 +21,7 @@ class Library:
     ) -> None:
         self.folder, self._suffixes = folder.resolve(), suffixes
         self._follow_absolute_names = follow_absolute_names
+        self._paths: dict[tuple[str, ...], list[Path]] = {}
 
     def find(self, name: str, *, prefer_features: bool = False) -> list[Path]:
         """No file, one, or several if the name is ambiguous."""
@@ -28,19 +30,19 @@ class Library:
         # Path.is_file raises on a name that is too long.
         if in_reach and os.path.isfile(spelled):  # noqa: PTH113
             return [spelled]
-        return [self.folder / found for found in self._index.closest(name, prefer_features=prefer_features)]
+        if (fits := tuple(self._index.closest(name, prefer_features=prefer_features))) not in self._paths:
+            self._paths[fits] = [self.folder / fit for fit in fits]
+        return self._paths[fits]
 
     def only(self, name: str, subset: str | None = None) -> Path:
         """Of several files that fit, it is the one in its subset's folder."""
-        files = self.find(name)
-        own = [
-            f
-            for f in files
-            if subset and subset in map(subset_name, f.parent.parts[len(self.folder.parts) :])
-        ]
-        if len(own or files) != 1:
+        if len(files := self.find(name)) == 1:
+            return files[0]
+        depth = len(self.folder.parts)
+        own = (f for f in files if subset in map(subset_name, f.parent.parts[depth:])) if subset else ()
+        if len(first_two := list(islice(own, 2))) != 1:
             raise self.not_one_file(name, files)
-        return (own or files)[0]
+        return first_two[0]
 
     def not_one_file(self, name: str, files: list[Path]) -> Mistake:
         """Why a name that fits these files has none of its own."""
@@ -49,7 +51,7 @@ class Library:
                 f"{quoted(name)} and another name both lead to {files[0]}. Give each its own file."
             )
         if files:
-            choices = some_of(file.relative_to(self.folder) for file in files)
+            choices = some_of(files, lambda file: file.relative_to(self.folder))
             return Mistake(f"{quoted(name)} could be {choices}. Write its path, or narrow --media.")
         return Mistake(f"{quoted(name)} is not in {self.folder}. Correct the name, or give --media.")
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kinelens.evaluation.spelling import folded
@@ -10,6 +10,7 @@ from kinelens.media.features import FEATURES_SUFFIX
 from kinelens.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 MEDIA_SUFFIXES = (*VIDEO_SUFFIXES, FEATURES_SUFFIX)
+_MOST_FOLDERS = 6
 
 
 class Name(NamedTuple):
@@ -46,15 +47,39 @@ class Name(NamedTuple):
 class NameIndex:
     def __init__(self, known: Iterable[str]) -> None:
         self._names: dict[object, dict[str, Name]] = defaultdict(dict)
+        self._answers: dict[object, list[str]] = {}
         for text in known:
             name = Name.parse(text)
             for key in _keys(name):
                 self._names[key][text] = name
 
-    def closest(self, text: str, *, prefer_features: bool = False) -> list[str]:
-        """The known names that fit best: none, one, or several if `text` is ambiguous."""
+    def closest(self, text: str, *, prefer_features: bool = False, agreeing: bool = False) -> list[str]:
+        """The known names that fit best: none, one, or several if `text` is ambiguous.
+
+        If `agreeing`, just those of them that do not contradict it.
+        """
         wanted = Name.parse(text)
-        candidates = next((self._names[key] for key in _keys(wanted) if key in self._names), {})
+        if (key := next((key for key in _keys(wanted) if key in self._names), None)) is None:
+            return []
+        # Many names may fit many files alike, as when every folder is misspelled. Folders beyond the
+        # key's agree with none of those files, so they do not change the answer.
+        is_cut = len(key[0]) < min(len(wanted.folders), _MOST_FOLDERS)
+        question = (
+            key,
+            len(wanted.folders) if is_cut else wanted.folders,
+            wanted[1:],
+            prefer_features,
+            agreeing,
+        )
+        if question not in self._answers:
+            best = self._best(names := self._names[key], wanted, prefer_features)
+            self._answers[question] = [
+                own for own in best if not (agreeing and names[own].contradicts(wanted))
+            ]
+        return self._answers[question]
+
+    @staticmethod
+    def _best(candidates: dict[str, Name], wanted: Name, prefer_features: bool) -> list[str]:
         fits = {
             known: (
                 name.shared_folders(wanted),
@@ -78,7 +103,9 @@ def rightful_names(target: str, claimants: Sequence[str]) -> list[str]:
     return agreeing if set(closest) <= set(agreeing) else []
 
 
-def _keys(name: Name) -> list[object]:
-    """From the most exact. The folder keeps a look-up quick where every folder has its own video.mp4."""
-    in_folder = [(name.folders[-1], name.stem, "stem")] if name.folders else []
-    return [*in_folder, (name.stem, "stem"), (name.core, "core")]
+def _keys(name: Name) -> Iterator[tuple[tuple[str, ...], str, str]]:
+    """From the most exact. The folders keep a look-up quick where each has its own camera/video.mp4."""
+    folders = name.folders[-_MOST_FOLDERS:]
+    for kind in ("stem", "core"):
+        own = getattr(name, kind)
+        yield from ((folders[first:], own, kind) for first in range(len(folders) + 1))

@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinelens.errors import DataError
 from kinelens.evaluation.events import Event
+
+MAX_PAIRS = 20_000_000
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -66,5 +69,10 @@ def _within(lows: Indices, highs: Indices, points: Indices) -> tuple[Indices, In
     order = np.argsort(points, kind="stable")
     firsts, stops = np.searchsorted(points[order], [lows, highs])
     counts = np.maximum(stops - firsts, 0)
+    if counts.sum() > MAX_PAIRS:
+        raise DataError(
+            f"Findings and true events overlap in over {MAX_PAIRS:,} pairs, which is the limit. "
+            "Keep only the best findings of each video, or score fewer videos at once."
+        )
     steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     return np.repeat(np.arange(len(lows)), counts), order[np.repeat(firsts, counts) + steps]

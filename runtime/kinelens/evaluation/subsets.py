@@ -1,6 +1,7 @@
 """One name for each part of a data set."""
 
 import re
+from collections.abc import Callable
 
 from kinelens.errors import UsageError
 from kinelens.evaluation.readers.listing import some_of
@@ -13,6 +14,9 @@ _SPELLINGS = {
     **dict.fromkeys(("val", "valid", "validate", "dev"), "validation"),
     "testing": "test",
 }
+
+Chooser = Callable[[set[str | None]], set[str | None]]
+"""Picks among the subsets that images are marked with."""
 
 
 def subset_name(text: str | None) -> str | None:

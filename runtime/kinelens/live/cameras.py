@@ -14,7 +14,7 @@ from kinelens.addresses import STANDARD_INPUT, scheme_of
 from kinelens.errors import MediaError
 from kinelens.live.feeds import Feed
 from kinelens.live.inbox import MAX_LAG_SECONDS
-from kinelens.media.container import ANY_TAGS, MAX_PIXELS, VIDEO_FORMATS
+from kinelens.media.container import ANY_TAGS, DECODER_LIMITS, MAX_PIXELS, VIDEO_FORMATS
 from kinelens.media.video import UNTIMED_FRAME_RATE
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp")
@@ -56,7 +56,11 @@ class CameraFeed(Feed):
             self.stopping.wait(pause)
 
     def _open(self) -> InputContainer:
-        options: dict[str, Any] = {**ANY_TAGS, "container_options": dict(_QUICK_START)}
+        options: dict[str, Any] = {
+            **ANY_TAGS,
+            "options": DECODER_LIMITS,
+            "container_options": dict(_QUICK_START),
+        }
         if scheme := scheme_of(self._address):
             # Never "file": a server must not be able to point at this machine's own.
             options["container_options"] |= {
@@ -67,8 +71,11 @@ class CameraFeed(Feed):
         elif self.is_camera:
             address, options["format"], options["timeout"] = self._address, "v4l2", _TIMEOUT_SECONDS
         else:
-            options["container_options"] |= {"format_whitelist": f"{VIDEO_FORMATS},mpjpeg,jpeg_pipe"}
             address = "pipe:0" if self._address == STANDARD_INPUT else f"file:{self._address}"
+            options["container_options"] |= {
+                "format_whitelist": f"{VIDEO_FORMATS},mpjpeg,jpeg_pipe",
+                "protocol_whitelist": address.partition(":")[0],
+            }
         container: InputContainer = av.open(address, "r", **options)
         return container
 
@@ -77,6 +84,7 @@ class CameraFeed(Feed):
         if stream is None or stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
             raise OSError(0, "it has no video that can be decoded")
         stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", self._threads
+        stream.codec_context.options |= DECODER_LIMITS
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
         is_untimed = Flags.no_timestamps in Flags(container.format.flags) or container.format.name == "mpjpeg"
         clock, skipping = _Clock(self, by_arrival=is_untimed and self.is_camera), False

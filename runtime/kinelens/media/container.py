@@ -14,6 +14,9 @@ from kinelens.errors import MediaError
 from kinelens.media.folders import IMAGE_SUFFIXES
 
 MAX_PIXELS = 8192 * 8192
+MAX_SECONDS = 7 * 24 * 3600
+# Opening a file decodes a frame, and frames may grow later. FFmpeg counts the padding of each row too.
+DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS + 2**20)}
 
 # Self-contained formats only: FFmpeg would otherwise follow playlists to other files and hosts,
 # and play a text file as a film of its characters.
@@ -64,7 +67,14 @@ def open_video(path: Path, decoder: HWAccel | None = None) -> tuple[InputContain
         "protocol_whitelist": "file",
     }
     try:
-        container = av.open(f"file:{path}", "r", container_options=options, hwaccel=decoder, **ANY_TAGS)
+        container = av.open(
+            f"file:{path}",
+            "r",
+            options=DECODER_LIMITS,
+            container_options=options,
+            hwaccel=decoder,
+            **ANY_TAGS,
+        )
     except av.FFmpegError:
         if path.suffix.lower() in IMAGE_SUFFIXES:
             raise _still_picture(path) from None
@@ -97,4 +107,16 @@ def _video_stream(container: InputContainer, path: Path) -> VideoStream:
             f"{path} has {codec.width}x{codec.height} frames; "
             f"the limit is {MAX_PIXELS:,} pixels. Scale it down."
         )
+    codec.options |= DECODER_LIMITS
+    # Other formats only guess their length, and Matroska counts a late start as part of it.
+    is_timed = container.format.name.startswith(("mov", "matroska")) and container.start_time is not None
+    if (
+        is_timed
+        and (container.duration or 0) - max(container.start_time or 0, 0) > MAX_SECONDS * av.time_base
+    ):
+        raise too_long(path)
     return stream
+
+
+def too_long(path: Path) -> MediaError:
+    return MediaError(f"{path} runs past the limit of 7 days. Split it into shorter files.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinelens import ops
 from kinelens.errors import MediaError
-from kinelens.media.video import MAX_SECONDS
+from kinelens.media.container import MAX_SECONDS
 
 FEATURES_SUFFIX = ".npy"
 _VALUES_AT_ONCE = 1 << 21
@@ -68,8 +69,10 @@ class Features:
 
 def _mapped(path: Path) -> NDArray[Any]:
     try:
+        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
+            raise MediaError(f"{path} is not a regular file. Save the features with numpy.save.")
         return np.asarray(np.lib.format.open_memmap(path, mode="r"))
     except OSError as error:
         raise MediaError(f"{path} cannot be read: {error.strerror}.") from None
-    except (ValueError, EOFError):
+    except (ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError):
         raise MediaError(f"{path} is not a whole array of numbers. Write it with numpy.save.") from None

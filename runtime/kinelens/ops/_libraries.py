@@ -20,6 +20,7 @@ Stream: TypeAlias = Any
 _GPU_DEVICE_TYPES = (2, 13)  # DLPack's CUDA and CUDA-managed memory
 _LEGACY_DEFAULT_STREAM = 1  # DLPack's name for stream 0
 _NO_SYNCHRONISATION = -1
+_MOST_VALUES_COPIED = 2**31 - 1
 
 
 class Library:
@@ -134,8 +135,10 @@ def as_numpy(name: str, value: object) -> Array:
     """Copy a list, or an array that is misaligned or in foreign byte order, into a plain array."""
     try:
         array = np.asarray(value)
-    except (RuntimeError, TypeError, ValueError) as error:
+    except (MemoryError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array: {error}") from error
+    if array.size > _MOST_VALUES_COPIED:
+        raise ValueError(f"{name} has {array.size} values, too many to copy: pass an aligned, native array")
     return array.astype(array.dtype.newbyteorder("="))
 
 
@@ -153,9 +156,10 @@ def _stream_handle(stream: Stream) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])
     handle: Any = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if not hasattr(handle, "__index__") or handle < 0:
-        raise ValueError(f"stream must be a torch or CuPy stream, or a stream's handle, got {stream!r}")
-    return operator.index(handle)
+    with contextlib.suppress(TypeError):
+        if (number := operator.index(handle)) >= 0:
+            return number
+    raise ValueError(f"stream must be a torch or CuPy stream, or a stream's handle, got {stream!r:.80}")
 
 
 def launch(kernel: Callable[..., Any], stream: Stream, *arguments: Any) -> Any:

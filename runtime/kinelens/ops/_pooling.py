@@ -8,6 +8,8 @@ import numpy as np
 from kinelens import _kernels
 from kinelens.ops._libraries import Array, Stream, as_numpy, launch, library_of
 
+_MOST_BOXES = 1 << 24  # as in the kernels, which see a list only once it is joined
+
 
 def roi_pool(
     features: Array,
@@ -124,6 +126,8 @@ def _number_boxes(_features: Array, boxes: Sequence[Array], _stream: int | None)
         if type(array) is not type(first):
             raise ValueError(f"boxes[{image}] is a {type(array).__name__}, unlike boxes[0]: use one library")
     shape = (sum(len(array) for array in arrays), 5)
+    if shape[0] > _MOST_BOXES:
+        raise ValueError(f"boxes has {shape[0]} rows, over the limit of {_MOST_BOXES}: split the call")
     if isinstance(first, np.ndarray):
         rows: Array = np.empty(shape, np.float32)
     else:
@@ -132,5 +136,8 @@ def _number_boxes(_features: Array, boxes: Sequence[Array], _stream: int | None)
     for image, array in enumerate(arrays):
         begin, end = end, end + len(array)
         rows[begin:end, 0] = image
-        rows[begin:end, 1:] = array
+        try:
+            rows[begin:end, 1:] = array
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"boxes[{image}] must hold numbers: {error}") from error
     return rows

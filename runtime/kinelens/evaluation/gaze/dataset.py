@@ -1,7 +1,7 @@
 """Images with where viewers looked, from any layout."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +16,10 @@ from kinelens.evaluation.names import rightful_names
 from kinelens.evaluation.readers.listing import Problems, some_of
 from kinelens.evaluation.readers.sheet import tables_in
 from kinelens.evaluation.readers.text import read_text
-from kinelens.evaluation.subsets import ALL
+from kinelens.evaluation.subsets import ALL, Chooser
 from kinelens.formats import counted
 from kinelens.media.folders import IMAGE_SUFFIXES
 
-Chooser = Callable[[set[str | None]], set[str | None]]
 _RANGE = re.compile(r"(first|last)[ :-]?([1-9]\d{0,8})", re.IGNORECASE)
 
 
@@ -42,10 +41,12 @@ def read_gaze(
 ) -> GazeSet:
     """`choose` picks among the subsets that are marked, and then `subset` may name a range."""
     check_media_folder(media)
-    problems, notes, file = Problems(), list[str](), _list_in(data) if data.is_dir() else data
+    problems, notes = Problems(), list[str]()
+    file, text = _list_in(data) if data.is_dir() else (data, "")
     if file is not None:
         root = data if data.is_dir() else file.resolve().parents[file.resolve().parent.name == "eye"]
-        listed = read_osie(file) if file.suffix.lower() == ".mat" else read_table(file, problems)
+        is_osie = file.suffix.lower() == ".mat"
+        listed = read_osie(file) if is_osie else read_table(text or read_text(file), file, problems)
         chosen = choose({entry.subset for entry in listed})
         library = Library(media or root, IMAGE_SUFFIXES, follow_absolute_names=media is None)
         viewings = _located([entry for entry in listed if entry.subset in chosen], library, problems)
@@ -73,15 +74,15 @@ def read_gaze(
     return GazeSet(viewings, [file] if file else [], notes)
 
 
-def _list_in(folder: Path) -> Path | None:
+def _list_in(folder: Path) -> tuple[Path | None, str]:
+    """With its text, if that had to be read."""
     if osie := [
         file for file in (folder / "eye" / "fixations.mat", folder / "fixations.mat") if file.is_file()
     ]:
-        return osie[0]
-    tables = [file for file in tables_in(folder) if table_header(read_text(file, may_be_empty=True), file)]
-    if len(tables) > 1:
+        return osie[0], ""
+    if len(tables := tables_in(folder, table_header)) > 1:
         raise DataError(f"{folder} holds several tables: {some_of(file.name for file in tables)}. Name one.")
-    return tables[0] if tables else None
+    return next(iter(tables.items()), (None, ""))
 
 
 def _located(listed: Sequence[Listed], library: Library, problems: Problems) -> list[Viewing]:

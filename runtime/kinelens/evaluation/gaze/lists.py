@@ -12,7 +12,6 @@ from kinelens.evaluation.gaze.truth import Points, as_list
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted
 from kinelens.evaluation.readers.matlab import read_matlab
 from kinelens.evaluation.readers.sheet import IMAGE_HEADINGS, SUBSET_HEADINGS, Header, find_header, named_rows
-from kinelens.evaluation.readers.text import read_text
 from kinelens.evaluation.readers.times import decimal, decimal_marks
 from kinelens.evaluation.spelling import folded
 from kinelens.evaluation.subsets import subset_name
@@ -40,8 +39,8 @@ def table_header(text: str, path: Path) -> Header | None:
     return find_header(text, path, _HEADINGS, ["image", "x", "y"])
 
 
-def read_table(path: Path, problems: Problems) -> list[Listed]:
-    if (header := table_header(text := read_text(path), path)) is None:
+def read_table(text: str, path: Path, problems: Problems) -> list[Listed]:
+    if (header := table_header(text, path)) is None:
         raise DataError(
             f"{path}: cannot tell the image and the fixation from {quoted(text.strip().splitlines()[0])}. "
             "Begin the file with a header, such as image,x,y."

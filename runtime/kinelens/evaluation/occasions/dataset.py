@@ -1,6 +1,6 @@
 """Labelled photos, from a folder for each event or from a spreadsheet's CSV."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from kinelens.evaluation.readers.sheet import (
 )
 from kinelens.evaluation.readers.text import read_text
 from kinelens.evaluation.spelling import usual_spellings
-from kinelens.evaluation.subsets import USUAL_SUBSETS, subset_in, subset_name
+from kinelens.evaluation.subsets import USUAL_SUBSETS, Chooser, subset_in, subset_name
 from kinelens.formats import counted
 from kinelens.media.folders import IMAGE_SUFFIXES, files_in, is_image, visible_in
 
@@ -45,16 +45,14 @@ class PhotoSet:
     notes: list[str]
 
 
-def read_photos(
-    data: Path, media: Path | None = None, choose: Callable[[set[str | None]], set[str | None]] = set
-) -> PhotoSet:
+def read_photos(data: Path, media: Path | None = None, choose: Chooser = set) -> PhotoSet:
     """`choose` picks among the subsets that are marked. Only those images must exist."""
     check_media_folder(media)
     photos, strays = _in_folders(data) if data.is_dir() else ([], [])
-    tables = [file for file in tables_in(data) if _is_table(file)] if data.is_dir() else [data]
+    tables = tables_in(data, _header) if data.is_dir() else {data: read_text(data)}
     if len({photo.label for photo in photos}) > 1 and tables and data.is_dir():
         raise DataError(
-            f"Both the folders in {data} and {tables[0].name} give labels. Name that file, or move it away."
+            f"Both the folders in {data} and {min(tables).name} give labels. Name that file, or move it away."
         )
     if tables:
         photos, strays = _in_tables(tables, media, choose), []
@@ -74,7 +72,7 @@ def read_photos(
         if strays
         else []
     )
-    return PhotoSet([replace(photo, label=spellings[photo.label]) for photo in photos], tables, notes)
+    return PhotoSet([replace(photo, label=spellings[photo.label]) for photo in photos], list(tables), notes)
 
 
 def _images_in(folder: Path) -> list[Path]:
@@ -108,11 +106,6 @@ def _in_folders(root: Path) -> tuple[list[LabelledPhoto], list[Path]]:
     return photos, sorted(set(every) - {photo.path for photo in photos})
 
 
-def _is_table(file: Path) -> bool:
-    """A data set's folder may hold others, such as a list of classes."""
-    return _header(read_text(file, may_be_empty=True), file) is not None
-
-
 def _header(text: str, path: Path) -> Header | None:
     if header := find_header(text, path, _HEADINGS, ["image", "event"]):
         return header
@@ -125,17 +118,16 @@ def _header(text: str, path: Path) -> Header | None:
     return None
 
 
-def _in_tables(
-    files: Sequence[Path], media: Path | None, choose: Callable[[set[str | None]], set[str | None]]
-) -> list[LabelledPhoto]:
+def _in_tables(tables: Mapping[Path, str], media: Path | None, choose: Chooser) -> list[LabelledPhoto]:
+    files = list(tables)
     marks = {file: subset_in(file.stem) if len(files) > 1 else None for file in files}
     if len(files) > 1 and not all(marks.values()):
         raise DataError(
             f"{files[0].parent} holds several tables: {some_of(f.name for f in files)}. Name one."
         )
     problems, rows = Problems(), list[tuple[str, dict[str, str], str | None]]()
-    for file in files:
-        if (header := _header(text := read_text(file), file)) is None:
+    for file, text in tables.items():
+        if (header := _header(text, file)) is None:
             raise DataError(
                 f"{file}: cannot tell the image and the event from {quoted(text.strip().splitlines()[0])}. "
                 "Begin the file with a header, such as image,event."

@@ -1,6 +1,7 @@
 """How the names of events are read."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from kinelens.evaluation.spelling import label_key
@@ -25,13 +26,15 @@ def matching_labels(annotated: Iterable[str], known: Sequence[str]) -> dict[str,
     waiting, free = list(annotated), list(known)
     for key in (str, label_key, _loose_key):
         theirs, ours = ([key(label) for label in labels] for labels in (waiting, free))
+        wanted, offered, by_key = Counter(theirs), Counter(ours), dict(zip(ours, free, strict=True))
         fits = {
-            label: free[ours.index(own)]
+            label: by_key[own]
             for label, own in zip(waiting, theirs, strict=True)
-            if theirs.count(own) == ours.count(own) == 1
+            if wanted[own] == offered[own] == 1
         }
         matches |= fits
-        waiting, free = [x for x in waiting if x not in fits], [x for x in free if x not in fits.values()]
+        taken = set(fits.values())
+        waiting, free = [x for x in waiting if x not in fits], [x for x in free if x not in taken]
     return matches
 
 

@@ -1,7 +1,7 @@
 """Labelled people, from annotations in any format and the images that they name."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from kinelens.evaluation.people.voc import read_voc
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted, some_of
 from kinelens.evaluation.readers.text import is_json, parse_json, read_text
 from kinelens.evaluation.spelling import label_key, usual_spellings
+from kinelens.evaluation.subsets import Chooser
 from kinelens.media.folders import IMAGE_SUFFIXES, files_in
 from kinelens.media.images import Photo
 from kinelens.tasks.people.boxes import clipped, sizes
@@ -34,9 +35,7 @@ class PeopleSet:
         return [person for image in self.images for person in image.people]
 
 
-def read_people(
-    data: Path, media: Path | None = None, choose: Callable[[set[str | None]], set[str | None]] = set
-) -> PeopleSet:
+def read_people(data: Path, media: Path | None = None, choose: Chooser = set) -> PeopleSet:
     """Reads an annotation file or a data set's folder. All mistakes are raised in one DataError.
 
     `choose` picks among the subsets that are marked. Only those images must exist.

@@ -13,9 +13,11 @@ from kinelens.evaluation.readers.listing import Mistake, Problems, quoted
 from kinelens.evaluation.readers.sheet import (
     IMAGE_HEADINGS,
     SUBSET_HEADINGS,
+    Header,
     Row,
+    as_header,
     check_width,
-    opening_rows,
+    possible_headers,
     rows_below,
 )
 from kinelens.evaluation.readers.times import decimal, decimal_marks
@@ -23,6 +25,7 @@ from kinelens.evaluation.spelling import folded, heading_key
 from kinelens.evaluation.subsets import subset_name
 from kinelens.tasks.people.boxes import Boxes
 
+MAX_CELLS = 50_000_000
 # If two headings fit, the one that is earlier here wins.
 _HEADINGS = {
     "image": IMAGE_HEADINGS,
@@ -38,24 +41,24 @@ _UNSPECIFIED = ("", "?", "-", "na", "n/a", "nan", "null", "none", "unknown", "un
 
 @dataclass(frozen=True)
 class _Layout:
-    separator: str
-    line: int
-    header: list[str]
-    columns: dict[str, int]
+    header: Header
+    headings: list[str]
     box: list[int]
     box_has_size: bool
 
 
 def read_people_table(text: str, path: Path, problems: Problems) -> list[LabelledImage]:
     layout = _layout(text, path)
-    width, rows = len(layout.header), rows_below(layout.line, text, layout.separator, path)
+    separator, header_line, columns, width = layout.header
+    if len(rows := rows_below(header_line, text, separator, path)) * width > MAX_CELLS:
+        raise DataError(f"{path} is over the limit of {MAX_CELLS:,} cells. Drop some columns, or split it.")
     rows = [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
     marks = decimal_marks(cells[column] for _, cells in rows for column in layout.box)
     attributes, images = _attribute_columns(layout, rows, path), []
     for line, cells in rows:
         with problems.at(where := f"{path} line {line}"):
-            check_width(cells, width, layout.separator)
-            row = {role: cells[column] for role, column in layout.columns.items()}
+            check_width(cells, width, separator)
+            row = {role: cells[column] for role, column in columns.items()}
             if not row["image"]:
                 raise Mistake("the image's name is empty. Repeat it on every row.")
             images.append(
@@ -102,14 +105,14 @@ def _box(cells: list[str], layout: _Layout, marks: set[str]) -> Boxes:
 def _attribute_columns(layout: _Layout, rows: Sequence[Row], path: Path) -> dict[str, int]:
     """Those that mostly say yes or no. Any others, such as notes, are passed over."""
     found: dict[str, int] = {}
-    for column, heading in enumerate(layout.header):
-        if column in (*layout.columns.values(), *layout.box) or _key(heading) in (
-            "",
-            *_NOT_ATTRIBUTES.split(),
-        ):
+    for column, heading in enumerate(layout.headings):
+        if column in layout.header.columns.values() or _key(heading) in ("", *_NOT_ATTRIBUTES.split()):
             continue
         flags = [flag for _, cells in rows if (flag := _flag(cells[column])) not in _UNSPECIFIED]
-        at, name = f"{path} line {layout.line}: the column {quoted(heading)}", " ".join(heading.split())
+        at, name = (
+            f"{path} line {layout.header.line}: the column {quoted(heading)}",
+            " ".join(heading.split()),
+        )
         if 2 * sum(flag in _YES + _NO for flag in flags) <= len(flags):
             if flags and _key(heading) in ("attribute", "attributes"):
                 raise DataError(
@@ -129,22 +132,12 @@ def _key(heading: str) -> str:
 
 
 def _layout(text: str, path: Path) -> _Layout:
-    for line, separator, cells in sorted(
-        (line, separator, cells)
-        for separator, rows in opening_rows(text, path).items()
-        for line, cells in rows
-    ):
-        keys = [_key(cell) for cell in cells]
-        fits = {role: [key for key in names.split() if key in keys] for role, names in _HEADINGS.items()}
-        box = next((names for names in _CORNERS + _CORNER_AND_SIZE if set(names.split()) <= set(keys)), None)
-        if box is not None and fits["image"]:
-            used = {role: names[0] for role, names in fits.items() if names}
-            if repeated := [key for key in (*used.values(), *box.split()) if keys.count(key) > 1]:
-                raise DataError(f"{path} line {line}: two columns are {quoted(repeated[0])}. Rename one.")
-            columns = {role: keys.index(key) for role, key in used.items()}
-            return _Layout(
-                separator, line, cells, columns, [*map(keys.index, box.split())], box in _CORNER_AND_SIZE
-            )
+    for row in possible_headers(text, path):
+        keys = set(map(_key, cells := row[2]))
+        box = next((names for names in _CORNERS + _CORNER_AND_SIZE if set(names.split()) <= keys), "")
+        sides = {side: side for side in box.split()}
+        if sides and (header := as_header(row, path, _HEADINGS | sides, ["image"], _key)):
+            return _Layout(header, cells, [header.columns[side] for side in sides], box in _CORNER_AND_SIZE)
     raise DataError(
         f"{path}: cannot tell the image and the box from {quoted(text.strip().splitlines()[0])}. "
         "Begin the file with a header, such as image,x0,y0,x1,y1,action or image,x,y,width,height,action."

@@ -42,6 +42,8 @@ def _parsed(file: Path) -> ElementTree.Element:
     try:
         if file.stat().st_size > _LARGEST_FILE:
             raise Mistake(f"it is over {_LARGEST_FILE // 10**6} MB, too large for one image's annotations.")
+        if not file.is_file():
+            raise Mistake("it is not a file. Check the path.")
         tree = ElementTree.fromstring(file.read_bytes().lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise Mistake(f"this is not valid XML ({error}). Correct it, or save it again.") from None

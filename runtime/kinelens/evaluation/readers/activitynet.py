@@ -61,7 +61,7 @@ def read_submission(content: Any, path: Path, problems: Problems) -> list[Listin
 
 
 def holds_result_lines(text: str) -> bool:
-    return bool(re.match(r"\s*\{.*\}\s*\n\s*\{", text))
+    return bool(re.match(r"\s*\{.*\}[^\S\n]*\n\s*\{", text))
 
 
 def read_result_lines(text: str, path: Path, problems: Problems) -> list[Listing]:

@@ -12,6 +12,7 @@ from kinelens.evaluation.readers.text import number, optional_positive
 
 # The frameRate of a project that sets none, and that of the template for timelines.
 USUAL_FRAME_RATES = (24.0, 25.0)
+MAX_REGION_LABELS = 100
 _RATE_KEYS = ("fps", "framerate", "frame_rate")
 _SUBSET_KEYS = ("subset", "split")
 
@@ -29,7 +30,7 @@ def read_tasks(content: list[Any], path: Path, problems: Problems) -> list[Listi
         chosen = max(
             annotations[::-1], key=lambda a: (bool(a.get("ground_truth")), str(a.get("updated_at") or ""))
         )
-        with problems.at(where := f"{path}, task {task.get('id', count)}"):
+        with problems.at(where := f"{path}, task {task.get('id', count)!s:.80}"):
             listings.append(listing := _listing(task.get("data"), where))
             for place, region in enumerate(_objects(chosen.get("result")), 1):
                 with problems.at(region_where := f"{where}, region {place}"):
@@ -105,4 +106,6 @@ def _add_region(listing: Listing, value: Json, where: str) -> None:
 
 def _labels(value: object) -> list[str]:
     """A region with no label gives an empty one, which is refused with all other empty labels."""
+    if isinstance(value, list) and len(value) > MAX_REGION_LABELS:
+        raise Mistake(f"it has {len(value):,} labels, over the limit of {MAX_REGION_LABELS}. Split it.")
     return [str(label or "") for label in (value if isinstance(value, list) else [value])] or [""]

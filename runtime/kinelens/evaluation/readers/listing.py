@@ -1,9 +1,9 @@
 """What every reader gives, and how it reports mistakes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kinelens.errors import DataError
 from kinelens.formats import printable
@@ -13,6 +13,8 @@ LARGEST = 1e9
 _MOST_PROBLEMS = 10
 _MOST_NAMES = 5
 _LONGEST_QUOTE = 80
+
+_Named = TypeVar("_Named")
 
 
 class Mark(NamedTuple):
@@ -82,7 +84,7 @@ def quoted(value: object) -> str:
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 
-def some_of(names: Iterable[object]) -> str:
-    every = [str(name) for name in names]
+def some_of(names: Iterable[_Named], spell: Callable[[_Named], object] = str) -> str:
+    every = names if isinstance(names, list) else list(names)
     rest = f" and {len(every) - _MOST_NAMES:,} more" if len(every) > _MOST_NAMES else ""
-    return ", ".join(every[:_MOST_NAMES]) + rest
+    return ", ".join(str(spell(name)) for name in every[:_MOST_NAMES]) + rest

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from kinelens.errors import DataError
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted
+from kinelens.evaluation.readers.text import read_text
 from kinelens.evaluation.spelling import heading_key
 from kinelens.media.folders import visible_in
 
@@ -31,23 +32,39 @@ class Header(NamedTuple):
     width: int
 
 
-def tables_in(folder: Path) -> list[Path]:
-    return [file for file in visible_in(folder) if file.suffix.lower() in (".csv", ".tsv") and file.is_file()]
+def tables_in(folder: Path, header_of: Callable[[str, Path], Header | None]) -> dict[Path, str]:
+    """The text of each that has such a header. A data set may hold others, such as a list of classes."""
+    files = (f for f in visible_in(folder) if f.suffix.lower() in (".csv", ".tsv") and f.is_file())
+    return {file: text for file in files if header_of(text := read_text(file, may_be_empty=True), file)}
 
 
 def find_header(text: str, path: Path, headings: Mapping[str, str], needed: Sequence[str]) -> Header | None:
-    """The first row with a heading for each `needed` role. Of a role's `headings`, the earlier wins."""
-    openings = opening_rows(text, path).items()
-    for line, separator, cells in sorted((line, s, cells) for s, rows in openings for line, cells in rows):
-        keys = list(map(heading_key, cells))
-        fits = {role: [key for key in names.split() if key in keys] for role, names in headings.items()}
-        if all(fits[role] for role in needed):
-            if repeated := [own[0] for own in fits.values() if own and keys.count(own[0]) > 1]:
-                raise DataError(f"{path} line {line}: two columns are {quoted(repeated[0])}. Rename one.")
-            return Header(
-                separator, line, {r: keys.index(own[0]) for r, own in fits.items() if own}, len(cells)
-            )
-    return None
+    """The first row with a heading for each `needed` role."""
+    headers = (as_header(row, path, headings, needed) for row in possible_headers(text, path))
+    return next(filter(None, headers), None)
+
+
+def possible_headers(text: str, path: Path) -> list[tuple[int, str, list[str]]]:
+    """Each opening row's line, separator and cells, the earliest first."""
+    return sorted((line, s, cells) for s, rows in opening_rows(text, path).items() for line, cells in rows)
+
+
+def as_header(
+    row: tuple[int, str, list[str]],
+    path: Path,
+    headings: Mapping[str, str],
+    needed: Sequence[str],
+    key_of: Callable[[str], str] = heading_key,
+) -> Header | None:
+    """Of a role's `headings`, the earlier wins."""
+    line, separator, cells = row
+    keys = list(map(key_of, cells))
+    fits = {role: [key for key in names.split() if key in keys] for role, names in headings.items()}
+    if not all(fits[role] for role in needed):
+        return None
+    if repeated := [own[0] for own in fits.values() if own and keys.count(own[0]) > 1]:
+        raise DataError(f"{path} line {line}: two columns are {quoted(repeated[0])}. Rename one.")
+    return Header(separator, line, {r: keys.index(own[0]) for r, own in fits.items() if own}, len(cells))
 
 
 def named_rows(

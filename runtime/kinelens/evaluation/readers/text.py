@@ -1,5 +1,6 @@
 """Reads a file as text or JSON, or says why it is neither."""
 
+import io
 import json
 import math
 from collections import Counter
@@ -14,10 +15,7 @@ MAX_BYTES = 256_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
-def read_text(path: Path, *, may_be_empty: bool = False) -> str:
-    if path.suffix.lower() in _WORKBOOKS:
-        raise DataError(f'{path} is a workbook. Save its sheet as "CSV UTF-8", and give that file.')
-    not_text = f'{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as "CSV UTF-8").'
+def read_bytes(path: Path) -> bytes:
     try:
         if not path.is_file():
             raise DataError(
@@ -25,11 +23,19 @@ def read_text(path: Path, *, may_be_empty: bool = False) -> str:
             )
         if path.stat().st_size > MAX_BYTES:
             raise DataError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it, or drop rows.")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise DataError(not_text) from None
+        return path.read_bytes()
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_text(path: Path, *, may_be_empty: bool = False) -> str:
+    if path.suffix.lower() in _WORKBOOKS:
+        raise DataError(f'{path} is a workbook. Save its sheet as "CSV UTF-8", and give that file.')
+    not_text = f'{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as "CSV UTF-8").'
+    try:
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise DataError(not_text) from None
     if "\0" in text:
         raise DataError(not_text)
     if not (may_be_empty or text.strip()):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from kinelens.evaluation.readers.listing import Mistake, quoted
 from kinelens.evaluation.spelling import folded
 
-_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?")
+_PLAIN = re.compile(r"[-+]?(\d+(?:[.,]\d*)?|[.,]\d+)(e[-+]?\d{1,2})?")
 _GROUPED = re.compile(r"\d{1,3}([.,\s'\u2019])\d{3}(?:\1\d{3})*(?!\1)(?:[.,]\d+)?")
 _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL_MARK = re.compile(r"([.,])\d+$")

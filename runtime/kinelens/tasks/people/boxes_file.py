@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from kinelens.errors import DataError, MediaError, UsageError
-from kinelens.evaluation.names import Name, NameIndex
+from kinelens.evaluation.names import NameIndex
 from kinelens.evaluation.readers.listing import quoted, some_of
 from kinelens.evaluation.readers.text import parse_json, read_text
 from kinelens.media.images import Photo
@@ -26,7 +26,7 @@ def read_boxes(path: Path, images: Sequence[Path]) -> list[BoxesFor]:
     def keys_for(place: str) -> list[str]:
         names = Path(place).parts
         endings = (Path(*names[first:]).as_posix() for first in range(len(names)))
-        loose = [key for key in index.closest(place) if not Name.parse(key).contradicts(Name.parse(place))]
+        loose = index.closest(place, agreeing=True)
         found = next(([exact[ending]] for ending in endings if ending in exact), [])
         return found if found and (not loose or found[0] in loose) else loose
 
@@ -38,7 +38,7 @@ def read_boxes(path: Path, images: Sequence[Path]) -> list[BoxesFor]:
         if not (own := keys[place]):
             raise MediaError(f"{path} has no key for {photo.name}. Add one; [] means no people.")
         if len(own) > 1:
-            raise MediaError(f"{photo.name} could be {some_of(map(quoted, own))} in {path}. Keep one.")
+            raise MediaError(f"{photo.name} could be {some_of(own, quoted)} in {path}. Keep one.")
         if len(rivals := claims[tuple(own)]) > 1:
             raise MediaError(
                 f"The key {quoted(own[0])} in {path} is ambiguous: it fits {some_of(rivals)}. "
