@@ -42,6 +42,7 @@ def process(bundle: str, archive: Path, output: Path, cpus: int) -> int:
     model = kinelens.load(bundle, device="cpu", threads=cpus)
     # As bytes, since a file's name need not be UTF-8.
     files = [{"path": os.fsencode(path)} for path in files_in(archive.absolute(), VIDEO_SUFFIXES)]
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray.init(ignore_reinit_error=True)
     cores: list[int] = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes()]
     actors, failures = sum(own // cpus for own in cores), 0

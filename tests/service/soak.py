@@ -107,7 +107,7 @@ def assert_flat(grown):
 
 def _measure(job, calls, bundle, backend, video):
     call = globals()[job](lambda: kinelens.load(bundle, backend=backend, precision="fp32", threads=2), video)
-    for number in range(warming := min(int(calls) // 2, 2000)):
+    for number in range(warming := min(int(calls) // 2 + 1, 2000)):
         call(number)
     before = holdings()
     for number in range(warming, warming + int(calls)):

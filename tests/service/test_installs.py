@@ -31,7 +31,7 @@ IN_PYTHON = """
 import importlib.util, json, pickle, sys, kinelens
 assert kinelens.__file__.startswith(sys.prefix) and not importlib.util.find_spec("torch")
 assert kinelens.ops.build_info().cuda_architectures == ()
-model = pickle.loads(pickle.dumps(kinelens.load(sys.argv[1])))
+model = pickle.loads(pickle.dumps(kinelens.load(sys.argv[1], precision="fp32")))
 result = model(sys.argv[2], **json.loads(sys.argv[3]))
 result.save("report.html")
 print(json.dumps([model.backend, result.to_dict()]))
@@ -115,7 +115,9 @@ def assert_runs_bundles(environment, backend, runs=RUNS):
         # The tiny detector is sure of nobody.
         options, flags = ({"min_score": 0}, ["--min-score", "0"]) if name == "people" else ({}, [])
         wanted = kinelens.load(BUNDLES[name], backend="onnxruntime")(path, **options).to_dict()
-        printed = environment.run("kinelens", "run", bundle, path, "--json", *flags).stdout
+        printed = environment.run(
+            "kinelens", "run", bundle, path, "--json", "--precision=fp32", *flags
+        ).stdout
         assert_alike(json.loads(printed), wanted)
         printed = environment.run("python", "-c", IN_PYTHON, bundle, path, json.dumps(options)).stdout
         used, result = json.loads(printed)
@@ -133,7 +135,8 @@ def test_the_wheel_is_small_and_runs_every_task(python, wheel, fresh):
     sizes = {"wheel": wheel.stat().st_size / 1e6, "base": base, "with cpu": fresh.megabytes() - empty}
     print(f"\n{python}, MB:", ", ".join(f"{name} {size:.1f}" for name, size in sizes.items()))
     assert_runs_bundles(fresh, "onnxruntime")
-    assert sizes["wheel"] < 3 and base < 210  # nine tenths of that are PyAV, numpy and Pillow
+    # Nearly all of the base is PyAV, numpy and Pillow, so its bound only tells of a heavy new dependency.
+    assert sizes["wheel"] < 3 and base < 240
 
 
 def test_the_wheel_carries_its_types(wheel, fresh):

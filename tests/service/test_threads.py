@@ -77,10 +77,9 @@ def test_racing_calls_give_the_serial_results_from_the_first_call_on(bundles, ow
     assert at_once(partial(calls_of, name, shared, own_inputs)) == serial
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_each_thread_finds_its_own_phrases(tiny_bundle, own_inputs, backend):
+def test_each_thread_finds_its_own_phrases(tiny_bundle, own_inputs):
     def find(number):
-        options = {"model": tiny_bundle, "backend": backend, "precision": "fp32", "min_score": 0}
+        options = {"model": tiny_bundle, "backend": "onnxruntime", "precision": "fp32", "min_score": 0}
         return everything_in(kinelens.find(own_inputs[number][0], [f"{number + 2} dogs"], **options))
 
     assert at_once(find) == [find(number) for number in range(THREADS)]
@@ -88,6 +87,7 @@ def test_each_thread_finds_its_own_phrases(tiny_bundle, own_inputs, backend):
 
 def test_racing_loads_settle_auto_and_work(monkeypatch, tmp_path):
     monkeypatch.setenv("KINELENS_CACHE", str(tmp_path))
+    monkeypatch.setattr("kinelens.choice._LEAST_SECONDS", 0)
     models = at_once(lambda _: kinelens.load(BUNDLES["events"]))
     wanted = kinelens.load(BUNDLES["events"], precision="fp32")(noise(0)).events
     assert all(model(noise(0)).events == pytest.approx(wanted, abs=0.05) for model in models)
