@@ -17,13 +17,15 @@ from PIL import Image
 import kinelens
 from benchmarks.footage import write_video
 from kinelens.errors import DataError, MediaError
+from kinelens.evaluation.dataset import read_dataset
 from kinelens.evaluation.gaze.dataset import read_gaze
 from kinelens.evaluation.occasions.dataset import read_photos
 from kinelens.evaluation.occasions.labels import matching_labels
 from kinelens.evaluation.people.dataset import read_people
-from kinelens.media.container import open_video
+from kinelens.media.container import DECODER_LIMITS, open_video
 from kinelens.media.features import Features
 from kinelens.media.images import Photo
+from kinelens.media.video import Video
 from kinelens.tasks.people.boxes_file import read_boxes
 
 REFUSALS = {
@@ -158,3 +160,38 @@ def test_ten_times_the_job_costs_about_ten_times_as_much(job, tmp_path_factory):
     small, large = (job(tmp_path_factory.mktemp("job"), count) for count in (30, 300))
     small()  # imports and caches
     assert (cost(large) / cost(small)).max() < 14
+
+
+def test_frames_that_grow_past_the_limit_are_not_decoded(tmp_path, monkeypatch):
+    parts = [[np.zeros((side, side, 3), np.uint8)] * 30 for side in (32, 256)]
+    content = b"".join(write_video(tmp_path / "part.h264", part, 10).read_bytes() for part in parts)
+    (tmp_path / "grows.h264").write_bytes(content)
+
+    def widths():
+        with Video(tmp_path / "grows.h264", 1) as video:
+            return {frame.width for _, frame in video.frames()}
+
+    assert widths() == {32, 256}
+    monkeypatch.setitem(DECODER_LIMITS, "max_pixels", str(128 * 128))
+    assert widths() == {32}
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (json.dumps({"results": {"a": [{"segment": ["1" * 10**6 + "x", 2]}]}}), "Write seconds"),
+        ("{}" + "\n" * 10**6, "holds no predictions"),
+    ],
+    ids=["digits", "lines"],
+)
+def test_a_long_run_of_one_character_is_refused_without_backtracking(tmp_path, content, reason):
+    (tmp_path / "found.json").write_text(content)
+    with pytest.raises(DataError, match=reason):
+        kinelens.evaluate(tmp_path / "found.json", table(tmp_path, "video,start,end,label", ["a,0,9,run"]))
+
+
+def test_a_regions_labels_cannot_multiply_its_ranges(tmp_path):
+    value = {"ranges": [{"start": 1, "end": 2}] * 101, "timelinelabels": ["run"] * 101}
+    (tmp_path / "studio.json").write_text(json.dumps([{"video": "a.mp4", "regions": [value]}]))
+    with pytest.raises(DataError, match="101 labels, over the limit of 100"):
+        read_dataset(tmp_path / "studio.json")
