@@ -98,8 +98,10 @@ class Bundle:
         with _reading(self.folder, file.name):
             return read_arrays(path)
 
-    def fitting_arrays(self, file: StoredFile, layout: Layout) -> dict[str, NDArray[Any]]:
-        """Just those of the layout, and with finite values."""
+    def fitting_arrays(
+        self, file: StoredFile, layout: Layout, *, finite: bool = True
+    ) -> dict[str, NDArray[Any]]:
+        """Just those of the layout."""
         arrays, named = self.arrays(file), dict[str, int]()
         for name, (dtype, *sizes) in layout.items():
             if (array := arrays.get(name)) is None:
@@ -111,7 +113,7 @@ class Bundle:
             if not (
                 (array.dtype.kind == "U" if dtype == "str" else array.dtype == dtype)
                 and (array.ndim, list(array.shape)) == (len(sizes), wanted)
-                and (array.dtype.kind != "f" or np.isfinite(array).all())
+                and (not finite or array.dtype.kind != "f" or np.isfinite(array).all())
             ):
                 raise damaged(
                     self.folder, f"{file.name} does not hold the {name} that the manifest describes"

@@ -59,4 +59,5 @@ class Trial:
 def _reference(bundle: Bundle, graph: Graph, names: Sequence[str]) -> list[NDArray[Any]]:
     tensors = graph.inputs | graph.outputs
     layout = {name: (tensors[name].dtype, "rows", *tensors[name].shape) for name in names}
-    return list(bundle.fitting_arrays(graph.reference, layout).values())
+    # NaN in a reference shows as an infinite loss, beside the other networks' results.
+    return list(bundle.fitting_arrays(graph.reference, layout, finite=False).values())
