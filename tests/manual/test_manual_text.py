@@ -9,10 +9,10 @@ import pytest
 from kinelens.cli.parser import build_parser
 from tests.manual.pages import PAGES, ROOT, SLOW, blocks_in, blocks_of, programs_in, prose_of
 
-MARKS = (None, SLOW, *(f"not run: {reason}" for reason in ("install", "make", "GPU", "camera")))
+MARKS = (None, SLOW, *(f"not run: {reason}" for reason in ("install", "make", "GPU", "camera", "Ray")))
 LANGUAGES = ("sh", "python", "pycon", "json", "csv", "text")
 OTHER_PROGRAMS = ("make", "pip", "python3", "source", "ffmpeg")
-OTHER_PROGRAMS_OPTIONS = {"--loadEngine", "--system-site-packages"}
+OTHER_PROGRAMS_OPTIONS = {"--cpus", "--no-deps", "--loadEngine", "--system-site-packages"}
 SOURCE_FOLDERS = ("runtime", "export", "kernels", "benchmarks", "tests", "examples")
 
 every_page = pytest.mark.parametrize("page", PAGES)
@@ -97,7 +97,9 @@ def test_make_targets_extras_and_variables_exist(page):
     extras = sources("pyproject.toml").partition("optional-dependencies]")[2].partition("\n\n")[0]
     wanted = {name for own in named_in(page, r'"(?:\.|kinelens)\[([\w,-]+)\]') for name in own.split(",")}
     assert wanted <= set(re.findall(r"^([\w-]+) =", extras, re.M))
-    code = sources("runtime/**/*.py", "CMakeLists.txt", "kernels/**/*.cmake", "kernels/cpu/*.cpp")
+    code = sources(
+        "runtime/**/*.py", "tests/untrusted/*.py", "CMakeLists.txt", "kernels/**/*.cmake", "kernels/cpu/*.cpp"
+    )
     assert named_in(page, r"KINELENS_\w+") <= set(re.findall(r"KINELENS_\w+", code))
 
 
@@ -106,5 +108,5 @@ def test_paths_exist(page):
     paths = named_in(page, rf"^(?:\w+ )?((?:{'|'.join(SOURCE_FOLDERS)})/[\w*./-]*)")
     if page == "architecture.md":
         within = named_in(page, r"^[\w/]+(?:\.py|\.json|/)$") - paths
-        paths |= {f"runtime/kinelens/{path}" for path in within}
+        paths |= {f"runtime/kinelens/{path}" if "/" in path else f"*/kinelens*/**/{path}" for path in within}
     assert [path for path in paths if not any(ROOT.glob(path.rstrip("/")))] == []
