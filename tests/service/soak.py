@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import json
 import os
 import subprocess
@@ -15,6 +16,8 @@ import kinelens
 from kinelens import ops
 from tests.locate.synthetic import timeline
 from tests.service.released import ROOT, noise
+
+STRETCHES = 5
 
 
 class _Mallinfo(ctypes.Structure):
@@ -94,25 +97,27 @@ def loads(load, video):
 
 
 def growth(job, calls, bundle="", backend="", video=""):
-    """Over `calls` calls, after others have filled the caches."""
+    """In each stretch of `calls` calls, after others have filled the caches."""
     command = [sys.executable, "-m", __name__, *map(str, (job.__name__, calls, bundle, backend, video))]
     return json.loads(subprocess.check_output(command, cwd=ROOT))
 
 
 def assert_flat(grown):
-    """The bounds are what caches and allocators take, however many calls there were."""
-    assert (grown["descriptors"], grown["threads"]) == (0, 0), grown
-    assert grown["objects"] < 600 and grown["allocated"] < 200_000 and grown["resident"] < 16_000_000, grown
+    """A leak shows in every stretch. The back ends' own pools grow too, but in a few steps."""
+    # A thread that has been joined may be listed for a moment longer.
+    assert sum(grown["descriptors"]) == 0 and sum(grown["threads"]) <= 2, grown
+    assert sum(grown["objects"]) < 600 and sum(grown["resident"]) < 64_000_000, grown
+    assert min(grown["allocated"]) < 30_000 and min(grown["resident"]) < 2_000_000, grown
 
 
 def _measure(job, calls, bundle, backend, video):
     call = globals()[job](lambda: kinelens.load(bundle, backend=backend, precision="fp32", threads=2), video)
-    for number in range(warming := min(int(calls) // 2 + 1, 2000)):
-        call(number)
-    before = holdings()
-    for number in range(warming, warming + int(calls)):
-        call(number)
-    print(json.dumps({name: held - before[name] for name, held in holdings().items()}))
+    numbers, stretch, held = itertools.count(), int(calls) // STRETCHES, []
+    for count in [min(2 * stretch, 2000), *[stretch] * STRETCHES]:
+        for number in itertools.islice(numbers, count):
+            call(number)
+        held.append(holdings())
+    print(json.dumps({name: np.diff([own[name] for own in held]).tolist() for name in held[0]}))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def test_operators_leak_nothing():
         (soak.features, 500, "locate"),
         (soak.images, 200, "merged"),
         (soak.videos, 20, "merged"),
-        (soak.loads, 3, "merged"),
+        (soak.loads, 5, "merged"),
     ],
 )
 def test_models_leak_nothing(bundles, short_clip, backend, job, calls, name):
