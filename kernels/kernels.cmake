@@ -39,7 +39,7 @@ set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
 
 foreach(name IN LISTS KINELENS_INSTRUCTION_SETS)
   add_library(kinelens_${name} OBJECT
-    ${KINELENS_KERNELS}/cpu/pool.cpp ${KINELENS_KERNELS}/cpu/nms.cpp ${KINELENS_KERNELS}/cpu/crop.cpp)
+    ${KINELENS_KERNELS}/cpu/pool.cpp ${KINELENS_KERNELS}/cpu/nms.cpp ${KINELENS_KERNELS}/cpu/resize.cpp)
   target_compile_definitions(kinelens_${name} PRIVATE KL_ISA=${name})
   target_compile_options(kinelens_${name} PRIVATE ${flags_${name}})
   target_link_libraries(kinelens_${name} PRIVATE kinelens_settings)

@@ -1,5 +1,3 @@
-#include <vector>
-
 #include "api/checks.h"
 #include "cpu/kernels.h"
 #include "cuda/kernels.h"
@@ -19,9 +17,17 @@ void check_bytes(const char* name, const Array& array, std::initializer_list<int
   }
 }
 
+// A decoder pads each row.
+void check_plane(const char* name, Array plane, std::initializer_list<int64_t> sizes, const char* described,
+                 const Array& luma) {
+  check_shape(name, plane, sizes, described);
+  plane.strides[0] = plane.shape.sizes[1] * (sizes.size() == 3 ? 2 : 1);
+  check_bytes(name, plane, sizes, described, kLongestPlane, luma);
+}
+
 Plane plane_of(const Array& array, int offset = 0, int step = 1) {
   return {static_cast<const uint8_t*>(array.data) + offset, int32_t(array.shape.sizes[0]),
-          int32_t(array.shape.sizes[1]), step};
+          int32_t(array.shape.sizes[1]), step, array.strides[0]};
 }
 
 void check_rows_of_pixels(const char* name, const Array& array, int64_t widest_pixel, int64_t longest) {
@@ -33,30 +39,21 @@ void check_rows_of_pixels(const char* name, const Array& array, int64_t widest_p
     refuse(name, " must be on the CPU, with the pixels of each row packed together");
 }
 
-void scale_on_cpu(FrameJob job) {
-  std::vector<float> shortened(size_t(job.height) * job.columns());
-  job.shortened = shortened.data();
-  for (int32_t row = 0; row < job.height; ++row) {
-    for (int32_t column = 0; column < job.columns(); ++column) shorten_column(job, row, column);
-    for (int32_t column = 0; column < job.width; ++column) finish_pixel(job, row, column);
-  }
-}
-
 }  // namespace
 
 void scale_frame(Context& context, const FrameArrays& frame, const Array& output,
                  const FrameSettings& settings) {
   const Array &luma = frame.luma, &u = frame.u;
-  check_bytes("luma", luma, {kAny, kAny}, "(H, W)", kLongestPlane, luma);
+  check_plane("luma", luma, {kAny, kAny}, "(H, W)", luma);
   check_bytes("output", output, {kAny, kAny, 3}, "(height, width, 3)", kLongestPicture, luma);
   FrameJob job{};
   job.planes[0] = plane_of(luma);
   if (frame.v) {
-    check_bytes("u", u, {kAny, kAny}, "(h, w)", kLongestPlane, luma);
-    check_bytes("v", *frame.v, {u.shape.sizes[0], u.shape.sizes[1]}, "(h, w), as u has", kLongestPlane, luma);
+    check_plane("u", u, {kAny, kAny}, "(h, w)", luma);
+    check_plane("v", *frame.v, {u.shape.sizes[0], u.shape.sizes[1]}, "(h, w), as u has", luma);
     job.planes[1] = plane_of(u), job.planes[2] = plane_of(*frame.v);
   } else {
-    check_bytes("u", u, {kAny, kAny, 2}, "(h, w, 2) if there is no v", kLongestPlane, luma);
+    check_plane("u", u, {kAny, kAny, 2}, "(h, w, 2) if there is no v", luma);
     job.planes[1] = plane_of(u, 0, 2), job.planes[2] = plane_of(u, 1, 2);
   }
   check_between("red_weight", settings.red_weight, 0.01, 0.45);
@@ -69,7 +66,8 @@ void scale_frame(Context& context, const FrameArrays& frame, const Array& output
   job.red_weight = float(settings.red_weight), job.blue_weight = float(settings.blue_weight);
   job.output = static_cast<uint8_t*>(output.data);
   if (luma.device.cuda) return cuda::scale_frame(job, cuda::Queue(context, luma.device));
-  context.run_unlocked([&] { scale_on_cpu(job); });
+  const auto scale = cpu::kernels().scale;
+  context.run_unlocked([&] { scale(job); });
 }
 
 void crop_picture(Context& context, const Array& picture, const std::array<double, 4>& box,

@@ -9,13 +9,14 @@
 
 namespace kinelens::cpu {
 
-#define KL_DECLARE_BUILD(name)                              \
-  namespace name {                                          \
-  void pool(const PoolJob&, int);                           \
-  bool nms(const NmsJob&, int, std::vector<Pick>&);         \
-  bool vote(const VoteJob&, int);                           \
-  void crop(const CropJob&, int);                           \
-  constexpr Kernels kKernels{#name, pool, nms, vote, crop}; \
+#define KL_DECLARE_BUILD(name)                                     \
+  namespace name {                                                 \
+  void pool(const PoolJob&, int);                                  \
+  bool nms(const NmsJob&, int, std::vector<Pick>&);                \
+  bool vote(const VoteJob&, int);                                  \
+  void crop(const CropJob&, int);                                  \
+  void scale(const FrameJob&);                                     \
+  constexpr Kernels kKernels{#name, pool, nms, vote, crop, scale}; \
   }
 
 #if defined(__x86_64__)

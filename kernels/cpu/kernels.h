@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/frame_math.h"
 #include "core/jobs.h"
 
 namespace kinelens::cpu {
@@ -21,6 +22,7 @@ struct Kernels {
   bool (*nms)(const NmsJob& job, int threads, std::vector<Pick>& picks);
   bool (*vote)(const VoteJob& job, int threads);
   void (*crop)(const CropJob& job, int threads);
+  void (*scale)(const FrameJob& job);
 };
 
 // The best build that this processor runs, unless the environment variable KINELENS_CPU names another.

@@ -119,6 +119,24 @@ KL_INLINE void store(Half* to, V value) {
   }
 }
 
+KL_INLINE Vector<float> load_bytes(const uint8_t* from) {
+  [[maybe_unused]] const void* bytes = from;
+#if defined(__AVX512F__)
+  const auto levels = _mm512_maskz_cvtepu8_epi32(0xffff, _mm_loadu_si128(static_cast<const __m128i*>(bytes)));
+#elif defined(__AVX2__)
+  const auto levels = _mm256_cvtepu8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(bytes)));
+#elif defined(__SSE2__)
+  const auto levels = _mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_loadu_si32(bytes), __m128i{}), __m128i{});
+#elif defined(__aarch64__)
+  uint32_t four;
+  memcpy(&four, from, sizeof four);
+  const auto levels = vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(four))));
+#else
+  const Vector<int32_t> levels{from[0], from[1], from[2], from[3]};
+#endif
+  return __builtin_convertvector(Vector<int32_t>(levels), Vector<float>);
+}
+
 // One bit for each lane in which a comparison of full vectors held.
 template <class Mask>
 KL_INLINE uint32_t lane_bits(Mask mask) {

@@ -17,9 +17,9 @@ from kinelens.encoder import LoadedEncoder
 from kinelens.errors import MediaError
 from kinelens.media.change import difference
 from kinelens.media.hardware import faster_decoder
-from kinelens.media.planes import Layout, planes_of
+from kinelens.media.planes import EncoderScaler, Layout, planes_of
 from kinelens.media.sampling import Sample, sample_frames
-from kinelens.media.scaling import Picture, Scaler
+from kinelens.media.scaling import Picture
 from kinelens.media.video import Video
 from kinelens.network import Floats
 
@@ -50,7 +50,7 @@ class HostViewer:
     """Leaves the encoding for later, so that lanes can share it, and unchanged pictures can do without."""
 
     def __init__(self, height: int, width: int, names: Sequence[str]) -> None:
-        self._scale, self._names = Scaler(height, width), names
+        self._scale, self._names = EncoderScaler(height, width), names
 
     def views(self, frame: VideoFrame, previous: Picture | None) -> dict[str, View]:
         views = {"frames": self.glance(frame)}

@@ -1,4 +1,4 @@
-"""A GPU's pictures against FFmpeg's, and the choice of decoder."""
+"""The scaling kernel's pictures against FFmpeg's, and the choice of decoder."""
 
 import av
 import numpy as np
@@ -10,7 +10,7 @@ from benchmarks.footage import repeat_video
 from kinelens import _kernels
 from kinelens.media import hardware
 from kinelens.media.folders import VIDEO_SUFFIXES, files_in
-from kinelens.media.planes import planes_of
+from kinelens.media.planes import EncoderScaler, planes_of
 from kinelens.media.scaling import Scaler
 from kinelens.media.video import Video
 from kinelens_export.sample_media import sample_clips
@@ -20,8 +20,8 @@ def error_of(frame, height=96, width=128):
     """In levels of 255."""
     (luma, u, *v), layout = planes_of(frame, (height, width))
     picture = np.empty((height, width, 3), np.uint8)
-    dense = [np.ascontiguousarray(plane) for plane in (luma, u, *v)]
-    _kernels.scale_frame(*dense, *[None] * (3 - len(dense)), picture, *layout)
+    _kernels.scale_frame(luma, u, v[0] if v else None, picture, *layout)
+    assert np.abs(picture.astype(int) - EncoderScaler(height, width)(frame)).mean() < 1
     return np.abs(picture.astype(int) - Scaler(height, width)(frame)).mean()
 
 

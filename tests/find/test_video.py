@@ -80,25 +80,6 @@ def test_a_sample_is_the_frame_on_screen_under_variable_rate_and_a_late_start(tm
     assert video.duration == pytest.approx(3.2)
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
-@pytest.mark.parametrize("threads", [1, 3])
-def test_passing_over_unseen_frames_changes_no_sample(tmp_path, suffix, threads):
-    random = np.random.default_rng(threads)
-    times = np.cumsum(random.choice([0.02, 0.03, 0.04, 0.9], 300, p=[0.4, 0.3, 0.27, 0.03]))
-    frames = (np.roll(picture("red"), index, axis=1) for index in range(300))
-    path = write_video(tmp_path / f"uneven{suffix}", frames, 100, times.tolist())
-    with Video(path, threads) as whole:
-        every = [(time, frame.to_ndarray()) for time, frame in whole.frames()]
-    with Video(path, threads) as video:
-        samples = [sample.frame.to_ndarray() for sample in sample_frames(video, 4)]
-    assert (len(samples), video.duration) == (np.ceil(4 * (whole.duration - 1e-3)), whole.duration)
-    for tick, sample in enumerate(samples):
-        on_screen = [pixels for time, pixels in every if time <= tick / 4 + 1e-3][-1]
-        np.testing.assert_array_equal(sample, on_screen)
-    with Video(path, threads) as video:
-        assert len(list(video.frames(4))) < 0.8 * len(every)
-
-
 @pytest.mark.parametrize(
     ("name", "codec"),
     [

@@ -38,7 +38,7 @@ def resizing(size, to):
 
 
 def test_a_frame_is_resized_converted_and_turned(device):
-    sides, flags = strategies.integers(1, 70), strategies.booleans()
+    sides, flags = strategies.integers(1, 150), strategies.booleans()
 
     @device.for_all(
         strategies.tuples(*[sides] * 4), strategies.tuples(*[flags] * 7), strategies.integers(0, 99)
@@ -47,7 +47,10 @@ def test_a_frame_is_resized_converted_and_turned(device):
         height, width, rows, columns = sizes
         transposed, flip_rows, flip_columns, full_range, halved, interleaved, coarse = choices
         chance, chroma = np.random.default_rng(seed), (-(-height // (1 + halved)), -(-width // (1 + halved)))
-        planes = [chance.integers(0, 256, shape, np.uint8) for shape in ((height, width), chroma, chroma)]
+        planes = [
+            chance.integers(0, 256, (down, across + seed % 3), np.uint8)[:, :across]  # decoders pad rows
+            for down, across in ((height, width), chroma, chroma)
+        ]
         y, u, v = (
             (resizing(len(p), rows) @ p @ resizing(p.shape[1], -(-columns // shared)).T).repeat(shared, 1)[
                 :, :columns

@@ -25,7 +25,7 @@ from kinelens_export.encoder_export import only_encoder
 from kinelens_export.footage import note_media
 
 # Raise this when sampling or the encoder's inputs change.
-_RECIPE = 1
+_RECIPE = 2
 Reader = Callable[[LabelledVideo, str], Floats]
 """From a video and its content's hash, to its rows."""
 

@@ -9,7 +9,8 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace
 from numpy.typing import NDArray
 
-from kinelens.media.scaling import Scaler, orientation
+from kinelens import _kernels
+from kinelens.media.scaling import Picture, Scaler, orientation
 
 _READABLE = {f"{kind}{chroma}p" for kind in ("yuv", "yuvj") for chroma in (420, 422, 444)} | {"nv12"}
 # The shares of red and blue in luma, by FFmpeg's number for the colour space. 2 is "not stated".
@@ -30,9 +31,25 @@ class Layout(NamedTuple):
     coarse: bool
 
 
+class EncoderScaler(Scaler):
+    """The same picture to within a level, by our own kernel. FFmpeg is left with the rarer formats."""
+
+    def __call__(self, frame: VideoFrame) -> Picture:
+        if not _is_readable(frame):
+            return super().__call__(frame)
+        picture = np.empty((self._height, self._width, 3), np.uint8)
+        (luma, u, *v), layout = planes_of(frame, picture.shape)
+        _kernels.scale_frame(luma, u, v[0] if v else None, picture, *layout)
+        return picture
+
+
+def _is_readable(frame: VideoFrame) -> bool:
+    return frame.format.name in _READABLE and frame.colorspace in _WEIGHTS
+
+
 def planes_of(frame: VideoFrame, size: Sequence[int]) -> tuple[list[NDArray[np.uint8]], Layout]:
     """Views of the frame's memory. A rarer format is first scaled on the host, to `size`, (height, width)."""
-    if frame.format.name not in _READABLE or frame.colorspace not in _WEIGHTS:
+    if not _is_readable(frame):
         frame = VideoFrame.from_ndarray(Scaler(*size[:2])(frame), "rgb24").reformat(
             format="yuv444p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.JPEG, threads=1
         )

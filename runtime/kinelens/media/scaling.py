@@ -24,7 +24,7 @@ class Scaler:
         pixels = scaled.to_ndarray()
         if transposed:
             pixels = pixels.swapaxes(0, 1)
-        return np.array(pixels[::row_step, ::column_step], np.uint8, order="C")
+        return np.ascontiguousarray(pixels[::row_step, ::column_step], np.uint8)
 
 
 def as_displayed(frame: VideoFrame, pixel_aspect: float, size: tuple[int, int] | None = None) -> Picture:

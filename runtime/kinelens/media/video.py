@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from av.video.frame import VideoFrame
 
 from kinelens.errors import MediaError
 from kinelens.media.container import open_video
-from kinelens.media.thinning import ticks_before, with_successors
+from kinelens.media.references import roles_in
+from kinelens.media.thinning import thinned, ticks_before
 
 MAX_SECONDS = 7 * 24 * 3600
 # Transport streams restart their clock when recordings are joined; players carry straight on.
@@ -43,11 +45,7 @@ class Video:
         self._clock_may_jump = bool(
             Flags(self._container.format.flags) & (Flags.ts_discont | Flags.no_timestamps)
         )
-        # In HEVC a frame marked as no reference may still serve a higher temporal layer.
-        self._may_pass_over = (
-            self._stream.codec_context.name == "h264"
-            and self._container.format.name.startswith(_EXACTLY_TIMED)
-        )
+        self._is_interlaced = False
         self._seconds_per_pts = float(self._stream.time_base or 0)
         self._origin: float | None = None
         self._broke_off = False
@@ -106,22 +104,22 @@ class Video:
         return step < -_CLOCK_REWIND_SECONDS or (self._clock_may_jump and step > _CLOCK_JUMP_SECONDS)
 
     def _decode(self, rates: Sequence[float]) -> Iterator[VideoFrame]:
-        for packet, successor in with_successors(self._packets()):
+        packets = self._packets()
+        is_timed = self._container.format.name.startswith(_EXACTLY_TIMED)
+        if rates and (is_timed or not self._stream.codec_context.codec.reorder) and (roles := roles_in(self._stream)):
+            packets = thinned(packets, roles, self._seconds_per_pts, partial(self._is_seen, rates))
+        for packet in packets:
             if packet.is_corrupt and not self._clock_may_jump:
                 self._note_fault()
-            if rates:
-                unseen = all(self._is_unseen(packet.pts, successor, rate) for rate in rates)
-                self._stream.codec_context.skip_frame = "NONREF" if unseen else "DEFAULT"
             yield from self._frames_of(packet)
         yield from self._frames_of(None)
         if self._broke_off:
             self._note_fault()
 
-    def _is_unseen(self, pts: int | None, successor: int | None, rate: float) -> bool:
-        if not self._may_pass_over or self._origin is None or pts is None or successor is None:
-            return False
-        appears, goes = (stamp * self._seconds_per_pts - self._origin for stamp in (pts, successor))
-        return ticks_before(appears, rate) == ticks_before(goes, rate) and goes > self.duration
+    def _is_seen(self, rates: Sequence[float], appears: float, goes: float) -> bool:
+        if self._is_interlaced or (origin := self._origin) is None:
+            return True
+        return any(ticks_before(appears - origin, rate) < ticks_before(goes - origin, rate) for rate in rates)
 
     def _frames_of(self, packet: "av.Packet[Any] | None") -> list[VideoFrame]:
         """None drains the decoder."""
@@ -134,7 +132,7 @@ class Video:
             if frame.is_corrupt:
                 self._note_fault()
             if frame.interlaced_frame:  # its two fields may come in two packets
-                self._may_pass_over = False
+                self._is_interlaced = True
         return frames
 
     def _packets(self) -> "Iterator[av.Packet[Any]]":
