@@ -1,4 +1,4 @@
-"""Where the benchmarks of the image tasks keep their models, each trained once."""
+"""Keeps the benchmarks' models, each trained once, and their figures."""
 
 import json
 import time
@@ -8,10 +8,7 @@ from typing import Any
 
 import kinelens
 from benchmarks.ops.measure import processor_name
-
-ROOT = Path(__file__).resolve().parents[1]
-DATA = ROOT.parent / "shared" / "data"
-SCRATCH = ROOT / "build" / "benchmarks"
+from benchmarks.places import RESULTS, SCRATCH
 
 
 def trained(task: str, name: str, data: Path, detector: str | None = None, **options: Any) -> Path:
@@ -29,14 +26,15 @@ def training_seconds(bundle: Path) -> int:
     return int(bundle.with_suffix(".seconds").read_text("utf-8"))
 
 
+def recorded(name: str) -> dict[str, Any]:
+    path = RESULTS / f"{name}.json"
+    return dict(json.loads(path.read_text("utf-8"))) if path.exists() else {}
+
+
 def record(name: str, figures: dict[str, Any]) -> None:
     """Sections that were not measured again stay as they are."""
-    path = ROOT / "benchmarks" / "results" / f"{name}.json"
-    earlier = json.loads(path.read_text("utf-8")) if path.exists() else {}
-    versions = {package: version(package) for package in ("torch", "timm", "onnxruntime", "openvino")}
-    content = {"cpu": "", "versions": {}, **earlier, **figures} | {
-        "cpu": processor_name(),
-        "versions": versions,
-    }
-    path.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+    packages = ("torch", "transformers", "timm", "onnxruntime", "openvino", "av")
+    setting = {"cpu": processor_name(), "versions": {package: version(package) for package in packages}}
+    content = setting | recorded(name) | figures | setting
+    (RESULTS / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n", "utf-8")
     print(json.dumps(figures), flush=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import kinelens
+from benchmarks import places
 from benchmarks.locate.data import DATA_SETS, FIR
 from benchmarks.ops.measure import processor_name, seconds_of
 from kinelens.backends import Request
@@ -18,8 +19,8 @@ from kinelens.defaults import ENCODER
 from kinelens.evaluation.segments import evaluate_segments
 from kinelens_export.sample_media import sample_clip
 
-SCRATCH = Path(__file__).resolve().parents[2] / "build" / "benchmarks" / "cpu-backends"
-RESULTS = Path(__file__).resolve().parents[1] / "results" / "backends-cpu.json"
+SCRATCH = places.SCRATCH / "cpu-backends"
+RESULTS = places.RESULTS / "backends-cpu.json"
 _TURNS, _FRESH_CHOICES = 7, 3
 Score = Callable[[kinelens.Model], dict[str, float]]
 

@@ -11,6 +11,7 @@ from typing import Any
 from av.video.frame import VideoFrame
 
 import kinelens
+from benchmarks import places
 from benchmarks.deploy import peers
 from benchmarks.deploy.gpu_images import check_images
 from benchmarks.deploy.random_models import MODELS
@@ -29,7 +30,7 @@ from kinelens.tools.verify import compare
 from kinelens_export.locate.checkpoint import Checkpoint
 from kinelens_export.sample_media import sample_clip, sample_clips, sample_pictures
 
-SCRATCH = Path(__file__).resolve().parents[2] / "build" / "benchmarks" / "backends"
+SCRATCH = places.SCRATCH / "backends"
 TARGETS = {"PyTorch eager fp16": 5, "plain onnxruntime-gpu": 2}
 _SIZES = {"480p": (640, 480), "1080p": (1920, 1080)}
 _STEPS = 10

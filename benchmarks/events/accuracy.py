@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 import kinelens
 from benchmarks.events.data import SCENE15, WIDER, recipe
-from benchmarks.models import SCRATCH, record, training_seconds
+from benchmarks.models import record, training_seconds
+from benchmarks.places import SCRATCH
 from kinelens.defaults import ENCODER, OBJECT_ENCODER, SCENE_ENCODER, Fusion, Scenario
 from kinelens.evaluation.occasions.figures import EventsEvaluation
 from kinelens.evaluation.occasions.labels import BACKGROUND, words_in

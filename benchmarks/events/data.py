@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from benchmarks.models import DATA, trained
+from benchmarks.models import trained
+from benchmarks.places import DATA
 
 WIDER, SCENE15 = DATA / "wider-events", DATA / "scene15"
 

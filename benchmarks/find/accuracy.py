@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import kinelens
+from benchmarks import places
 from benchmarks.find import data
 from kinelens.defaults import MIN_SCORE
 from kinelens.evaluation.events import Event, events_of
 from kinelens.evaluation.metrics import matches, mean_average_precision
 
-RESULTS = Path(__file__).resolve().parents[1] / "results" / "find-accuracy.json"
+RESULTS = places.RESULTS / "find-accuracy.json"
 _THRESHOLDS = (0.1, 0.3, 0.5, 0.7)
 
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.footage import pan_over, write_video
+from benchmarks.places import DATA
 from kinelens.evaluation.events import Event
-
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
 BLOND, PERSON, DOG = "a woman with long blond hair", "a person", "a dog"
 # Model-labelled, by frame difference.

@@ -4,11 +4,11 @@ import subprocess
 from pathlib import Path
 
 import kinelens
-from benchmarks import models
+from benchmarks import places
 
-SCRATCH = models.SCRATCH / "live"
-LOBBY = next((models.DATA / "lobby-video").glob("*.mp4"), Path())
-FIR = models.DATA / "fir-overhead"
+SCRATCH = places.SCRATCH / "live"
+LOBBY = next((places.DATA / "lobby-video").glob("*.mp4"), Path())
+FIR = places.DATA / "fir-overhead"
 SPLIT_SECONDS = 70
 VISITS = [(74.5, 86.9), (92.1, 119.8), (123.6, 136.0)]
 """After the split. They are model-labelled, by frame difference."""

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,10 @@ import numpy as np
 
 import kinelens
 from benchmarks.events.data import recipe
-from benchmarks.folders import milliseconds_each
 from benchmarks.live.data import LOBBY, SCRATCH, converted, light_localizer
 from benchmarks.live.rtsp import Camera
 from benchmarks.models import record
+from benchmarks.ops.measure import seconds_of
 from benchmarks.people.data import trained
 from benchmarks.saliency.data import default
 from kinelens.media.sampling import sample_frames
@@ -82,7 +82,12 @@ def one_pass() -> dict[str, Any]:
             return [model(video, boxes=boxes if "people" in model.choices else None) for model in alone]
 
         difference = np.abs(np.subtract(_scores([together(video, boxes=boxes)]), _scores(apart()))).max()
-        times = milliseconds_each({"one pass": partial(together, video, boxes=boxes), "apart": apart}, 1, 2)
+        calls: dict[str, Callable[[], object]] = {
+            "one pass": partial(together, video, boxes=boxes),
+            "apart": apart,
+        }
+        turns = [{name: seconds_of(call) for name, call in calls.items()} for _ in range(2)]
+        times = {name: round(1000 * min(turn[name] for turn in turns)) for name in calls}
         figures[title] = {**times, "greatest difference": round(float(difference), 6)}
     return figures
 

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 import kinelens
+from benchmarks import places
 from benchmarks.locate.data import DATA_SETS, FIR, GTEA, SALADS, SCRATCH, bundle_of, checkpoint_of
 from benchmarks.locate.peers import Eager
 from benchmarks.ops.measure import command_seconds
@@ -26,7 +27,7 @@ from kinelens_export.locate.course import prepare_course
 from kinelens_export.locate.paper import Ranker
 from kinelens_export.locate.train import fit, fresh_networks
 
-RESULTS = Path(__file__).resolve().parents[1] / "results" / "locate-accuracy.json"
+RESULTS = places.RESULTS / "locate-accuracy.json"
 _SEEDS = (0, 1, 2)
 _NO_CONTEXT = "paper, no context"
 _VARIANTS: dict[str, dict[str, Any]] = {

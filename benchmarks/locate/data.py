@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.find.data import DATA
+from benchmarks import places
+from benchmarks.models import trained
+from benchmarks.places import DATA
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,11 @@ DATA_SETS = {
     # Its labels are a second or two off.
     FIR: DataSet(DATA / "fir-overhead", (0.1, 0.2, 0.3, 0.4, 0.5)),
 }
-SCRATCH = Path(__file__).resolve().parents[2] / "build" / "benchmarks" / "locate"
+SCRATCH = places.SCRATCH / "locate"
+
+
+def default_localizer(name: str) -> Path:
+    return trained("locate", f"{name.split()[0].lower()} default", DATA_SETS[name].folder)
 
 
 def checkpoint_of(name: str, variant: str = "default", seed: int = 0) -> Path:

@@ -13,9 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinelens.media.change import difference
-from kinelens.media.sampling import sample_frames
-from kinelens.media.scaling import Picture, Scaler
+from kinelens.media.scaling import Picture
 from kinelens.media.video import Video
 from kinelens.network import Floats
 from kinelens.results import Segment
@@ -37,14 +35,14 @@ _ANCHORS_AT_ONCE = 8192
 class Eager:
     def __init__(self, folder: Path) -> None:
         checkpoint = Checkpoint.open(folder)
-        self._config, self._networks, self._encoder = (
+        self._config, self._networks, self.encoder = (
             checkpoint.config,
             checkpoint.networks,
             checkpoint.encoder,
         )
         self.margin = pytorch_detector(self._networks, self._config.learned).margin
-        if self._encoder is not None:
-            self._encoder.to(memory_format=torch.channels_last)
+        if self.encoder is not None:
+            self.encoder.to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def detect(self, steps: Floats, min_score: float) -> tuple[Found, Floats]:
@@ -69,19 +67,18 @@ class Eager:
         segments = [segment for block in blocks for segment in block.segments(config.labels, rate, duration)]
         return sorted(segments, key=lambda segment: segment.start)
 
-    def on_video(self, path: Path, min_score: float | None = None, *, skipping: bool) -> list[Segment]:
-        """With `skipping`, it also borrows kinelens's way of not encoding what has not changed."""
-        rows, duration = self._rows(path, skipping)
+    def on_video(self, path: Path, min_score: float | None = None) -> list[Segment]:
+        rows, duration = self._rows(path)
         return self.on_features(rows, min_score, duration)
 
     def log_odds(self, path: Path) -> Floats:
-        steps = steps_of(self._rows(path, skipping=True)[0], self._config.learned.anchors.step_rows)
+        steps = steps_of(self._rows(path)[0], self._config.learned.anchors.step_rows)
         return self.detect(steps, min_score=1)[1]
 
-    def _rows(self, path: Path, skipping: bool) -> tuple[Floats, float]:
+    def _rows(self, path: Path) -> tuple[Floats, float]:
         rows: list[Tensor] = []
         with Video(path, torch.get_num_threads()) as video, ThreadPoolExecutor(1) as decoder:
-            samples = self._samples(video, skipping)
+            samples = self._samples(video)
             last: list[tuple[Picture | None, Tensor]] = [(None, torch.empty(0))] * 2
             coming = decoder.submit(lambda: list(itertools.islice(samples, _BATCH)))
             while batch := coming.result():
@@ -95,17 +92,9 @@ class Eager:
 
     @torch.inference_mode()
     def _encode(self, pictures: list[Picture]) -> list[Tensor]:
-        assert self._encoder is not None
-        return list(self._encoder(torch.from_numpy(np.stack(pictures)))) if pictures else []
+        assert self.encoder is not None
+        return list(self.encoder(torch.from_numpy(np.stack(pictures)))) if pictures else []
 
-    def _samples(self, video: Video, skipping: bool) -> Iterator[list[Picture]]:
-        assert self._encoder is not None and self._config.input_kind == "frames-and-differences"
-        size = self._encoder.spec.size
-        if skipping:
-            yield from encoder_inputs(video, self._config.rate, size, self._config.input_kind)
-            return
-        scale, previous = Scaler(size, size), None
-        for sample in sample_frames(video, self._config.rate):
-            picture = scale(sample.frame)
-            yield [picture, difference(picture, picture if previous is None else previous)]
-            previous = picture
+    def _samples(self, video: Video) -> Iterator[list[Picture]]:
+        assert self.encoder is not None and self._config.input_kind is not None
+        return encoder_inputs(video, self._config.rate, self.encoder.spec.size, self._config.input_kind)

@@ -1,1 +1,1 @@
-"""Times kinelens.ops beside torchvision, ONNX Runtime and a plain soft-NMS loop."""
+"""Times kinelens.ops beside torchvision, ONNX Runtime, OpenVINO and a plain soft-NMS loop."""

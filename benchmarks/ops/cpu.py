@@ -1,7 +1,7 @@
 """The CPU operators through the Python API, with as many threads as the peers get."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from benchmarks.ops.peers import Call
 from kinelens import ops
 
 
-def _time_agreeing(calls: dict[str, Call], wanted: Any, tolerance: float) -> dict[str, float]:
+def _time_agreeing(calls: Mapping[str, Call], wanted: Any, tolerance: float) -> dict[str, float]:
     times = {}
     for name, call in calls.items():
         assert_agree(call(), wanted, tolerance)  # also the warm-up
@@ -22,13 +22,18 @@ def _time_agreeing(calls: dict[str, Call], wanted: Any, tolerance: float) -> dic
     return times
 
 
-def _copy_bandwidth() -> float:
+def row_of(name: str, ours: Mapping[str, Call], rivals: Mapping[str, Call], tolerance: float) -> Row:
+    wanted = ours["numpy"]()
+    return compare(name, _time_agreeing(ours, wanted, 0), _time_agreeing(rivals, wanted, tolerance))
+
+
+def copy_bandwidth() -> float:
     source, target = torch.rand(2**27), torch.rand(2**27)
     return 2 * source.nbytes / (wall_microseconds(lambda: target.copy_(source)) * 1e-6)
 
 
-def _box_rows(threads: int, bandwidth: float) -> Iterator[Row]:
-    for case in cases.BOX_CASES:
+def box_rows(every: Sequence[cases.BoxCase], threads: int, bandwidth: float) -> Iterator[Row]:
+    for case in every:
         features, boxes = case.data()
         operator = getattr(ops, case.operator)
         ours: dict[str, Call] = {
@@ -42,7 +47,9 @@ def _box_rows(threads: int, bandwidth: float) -> Iterator[Row]:
         features = features.astype(np.float32, copy=False)
         rivals = {
             "torchvision": peers.torchvision_pooling(case, features, boxes, "cpu"),
-            "onnxruntime": peers.onnxruntime_pooling(case, features, boxes, threads),
+            **{
+                engine: peers.onnx_pooling(engine, case, features, boxes, threads) for engine in peers.ENGINES
+            },
         }
         peer_times = _time_agreeing(rivals, wanted, tolerance)
         del rivals  # ONNX Runtime's threads spin until its session is closed
@@ -50,8 +57,8 @@ def _box_rows(threads: int, bandwidth: float) -> Iterator[Row]:
         yield compare(case.name, own_times, peer_times, bandwidth_share=shares)
 
 
-def _hard_rows() -> Iterator[Row]:
-    for case in cases.HARD_CASES:
+def hard_rows(every: Sequence[cases.SegmentCase]) -> Iterator[Row]:
+    for case in every:
         segments, scores, labels = case.data()
         options: dict[str, Any] = {
             "iou_threshold": cases.IOU_THRESHOLD,
@@ -64,31 +71,30 @@ def _hard_rows() -> Iterator[Row]:
             )
             for form, convert in (("numpy", np.asarray), ("torch", torch.as_tensor))
         }
-        rivals = {} if labels is not None else {"onnxruntime": peers.onnxruntime_nms(case)}
+        rivals = (
+            {} if labels is not None else {engine: peers.onnx_nms(engine, case) for engine in peers.ENGINES}
+        )
         if not case.cap:  # torchvision has no cap: it takes as long as in the case without one
             rivals["torchvision"] = peers.torchvision_nms(case, "cpu")
-        wanted = ours["numpy"]()
-        yield compare(f"nms, {case.name}", _time_agreeing(ours, wanted, 0), _time_agreeing(rivals, wanted, 0))
+        yield row_of(f"nms, {case.name}", ours, rivals, 0)
 
 
-def _soft_rows() -> Iterator[Row]:
-    for case in cases.SOFT_CASES:
+def soft_rows(every: Sequence[cases.SegmentCase]) -> Iterator[Row]:
+    for case in every:
         segments, scores, _ = case.data()
         call = functools.partial(ops.soft_temporal_nms, segments, scores, max_output=case.cap, threads=1)
         rivals = {"plain loop": peers.plain_soft_nms(case, stop_at_cap=False)}
         if case.cap:
             rivals["plain loop stopped at the cap"] = peers.plain_soft_nms(case, stop_at_cap=True)
-        yield compare(
-            f"soft-nms, {case.name}", {"numpy": wall_microseconds(call)}, _time_agreeing(rivals, call(), 1e-5)
-        )
+        yield row_of(f"soft-nms, {case.name}", {"numpy": call}, rivals, 1e-5)
 
 
 def run(threads: int) -> Row:
     torch.set_num_threads(threads)
-    bandwidth = _copy_bandwidth()
-    rows = list(_box_rows(threads, bandwidth))
+    bandwidth = copy_bandwidth()
+    rows = list(box_rows(cases.BOX_CASES, threads, bandwidth))
     if threads == 1:  # on one video no NMS here, ours or a peer's, uses a second thread
-        rows += [*_hard_rows(), *_soft_rows()]
+        rows += [*hard_rows(cases.HARD_CASES), *soft_rows(cases.SOFT_CASES)]
     return {
         "onnxruntime": onnxruntime.__version__,
         "instruction_set": ops.build_info().instruction_set,

@@ -14,8 +14,10 @@ import torchvision
 from numpy.typing import NDArray
 
 from benchmarks.ops.cases import BINS, IOU_THRESHOLD, BoxCase, Floats, SegmentCase
+from benchmarks.speed.engines import openvino_core
 
 Call = Callable[[], Any]
+ENGINES = ("onnxruntime", "openvino")
 
 
 def torchvision_pooling(case: BoxCase, features: NDArray[Any], boxes: Floats, device: str) -> Call:
@@ -41,7 +43,7 @@ def torchvision_nms(case: SegmentCase, device: str) -> Call:
 
 
 def _onnx_node(
-    operator: str, inputs: dict[str, NDArray[Any]], result: type, threads: int, **attributes: Any
+    engine: str, operator: str, inputs: dict[str, NDArray[Any]], result: type, threads: int, **attributes: Any
 ) -> Call:
     import onnxruntime
     from onnx import helper
@@ -56,18 +58,34 @@ def _onnx_node(
         [value("result", result, None)],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    if engine == "openvino":
+        settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+        compiled = openvino_core().compile_model(
+            openvino_core().read_model(model.SerializeToString()), "CPU", settings
+        )
+        request, values = (
+            compiled.create_infer_request(),
+            {own.any_name: inputs[own.any_name] for own in compiled.inputs},
+        )
+        return lambda: request.infer(values, share_inputs=True, share_outputs=True)[0]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     return lambda: session.run(["result"], inputs)[0]
 
 
-def onnxruntime_pooling(case: BoxCase, features: Floats, boxes: Floats, threads: int) -> Call:
+def onnx_pooling(engine: str, case: BoxCase, features: Floats, boxes: Floats, threads: int) -> Call:
     if case.operator == "roi_pool":
         return _onnx_node(
-            "MaxRoiPool", {"x": features, "boxes": boxes}, np.float32, threads, pooled_shape=[BINS] * 2
+            engine,
+            "MaxRoiPool",
+            {"x": features, "boxes": boxes},
+            np.float32,
+            threads,
+            pooled_shape=[BINS] * 2,
         )
     return _onnx_node(
+        engine,
         "RoiAlign",
         {"x": features, "boxes": boxes[:, 1:].copy(), "images": boxes[:, 0].astype(np.int64)},
         np.float32,
@@ -79,7 +97,7 @@ def onnxruntime_pooling(case: BoxCase, features: Floats, boxes: Floats, threads:
     )
 
 
-def onnxruntime_nms(case: SegmentCase) -> Call:
+def onnx_nms(engine: str, case: SegmentCase) -> Call:
     segments, scores, _ = case.data()
     inputs: dict[str, NDArray[Any]] = {
         "boxes": _unit_height_boxes(segments)[None],
@@ -87,8 +105,34 @@ def onnxruntime_nms(case: SegmentCase) -> Call:
         "cap": np.array([case.cap or case.count], np.int64),
         "threshold": np.array([IOU_THRESHOLD], np.float32),
     }
-    call = _onnx_node("NonMaxSuppression", inputs, np.int64, 1)
+    call = _onnx_node(engine, "NonMaxSuppression", inputs, np.int64, 1)
     return lambda: call()[:, 2]
+
+
+def pytorch_means(rows: Floats, segments: Floats, bins: int) -> Call:
+    """From running sums, for segments inside the timeline."""
+    features, spans = torch.from_numpy(rows), torch.from_numpy(segments)
+
+    def call() -> torch.Tensor:
+        edges = spans[:, :1].lerp(spans[:, 1:], torch.linspace(0, 1, bins + 1))
+        before, under = features.cumsum(dim=0) - features, edges.long()
+        areas = before[under].addcmul_(features[under], (edges - under)[..., None])
+        return areas.diff(dim=1).div_(edges.diff(dim=1)[..., None])
+
+    return call
+
+
+def pytorch_votes(segments: Floats, scores: Floats, kept: NDArray[np.int64], least_iou: float) -> Call:
+    spans, weights = torch.from_numpy(segments), torch.from_numpy(scores)
+
+    def call() -> torch.Tensor:
+        own = spans[kept, None]
+        shared = (own[..., 1].minimum(spans[:, 1]) - own[..., 0].maximum(spans[:, 0])).clamp_(min=0)
+        ious = shared / (own.diff()[..., 0] + spans.diff()[:, 0] - shared)
+        votes = ious * weights * (ious >= least_iou)
+        return votes @ spans / votes.sum(dim=1, keepdim=True)
+
+    return call
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import kinelens
-from benchmarks.models import ROOT
+from benchmarks import places
 from benchmarks.people import data
 from benchmarks.people.data import COCO, SCRATCH, STANFORD, Scene, lspet, stanford, trained
 from benchmarks.people.peers import EagerDetr
@@ -25,7 +25,7 @@ from kinelens.media.images import Photo
 from kinelens.tasks.people.boxes import Boxes, iou, relative
 from kinelens.tasks.people.views import surroundings
 
-RESULTS = ROOT / "benchmarks" / "results" / "people-accuracy.json"
+RESULTS = places.RESULTS / "people-accuracy.json"
 ENCODERS = {"MobileNetV3": "mobilenetv3_large_100.ra_in1k", "ResNet-50": "resnet50.a1_in1k"}
 _SURE = 0.25
 

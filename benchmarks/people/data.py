@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from scipy.io import loadmat, savemat
 
-from benchmarks import models
-from benchmarks.models import DATA
+from benchmarks import models, places
+from benchmarks.places import DATA
 from kinelens.evaluation.people.dataset import read_people
 from kinelens.evaluation.people.labels import LabelledImage
 from kinelens.media.images import Photo
@@ -17,7 +17,7 @@ from kinelens.media.scaling import Picture
 from kinelens.tasks.people.boxes import Boxes
 
 STANFORD, COCO = DATA / "stanford40", DATA / "coco-keypoints"
-SCRATCH = models.SCRATCH / "people"
+SCRATCH = places.SCRATCH / "people"
 _LSPET_TRAINING = 800
 _SMALL_PERSON = 100
 

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 import kinelens
-from benchmarks.models import SCRATCH, record, training_seconds
+from benchmarks.models import record, training_seconds
+from benchmarks.places import SCRATCH
 from benchmarks.saliency.data import FEW, OSIE, TEST, deep, default, shallow
 from kinelens.evaluation.gaze.dataset import read_gaze
 from kinelens.evaluation.gaze.figures import SaliencyEvaluation

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from benchmarks.models import DATA, trained
+from benchmarks.models import trained
+from benchmarks.places import DATA
 
 OSIE, TRAINING, TEST = DATA / "osie", "first:400", "last:100"
 FEW = "first:2"

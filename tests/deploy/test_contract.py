@@ -94,7 +94,7 @@ def test_segments_from_features_match_pytorch(options, trained, variant):
 
 
 def test_segments_from_video_match_pytorch(options, video_bundle, video_checkpoint, new_clip):
-    eager = Eager(video_checkpoint).on_video(new_clip, skipping=True)
+    eager = Eager(video_checkpoint).on_video(new_clip)
     assert len(eager) == 2
     for choice in choices(Bundle.open(video_bundle), Request(**options)):
         model = kinelens.load(video_bundle, precision=choice.precision, **options)

@@ -15,7 +15,10 @@ QUIET = "log-level=none:pools=none:frame-threads=1:scenecut=0"
 # The file, its encoder and settings, and the greatest share of frames that one sample a second may decode.
 KINDS = [
     *((f"b-frames{suffix}", "libx264", {}, 0.7) for suffix in (".mp4", ".mkv", ".ts", ".flv")),
-    *((f"camera{suffix}", "libx264", {X264: "bframes=0:keyint=20:scenecut=0"}, 0.6) for suffix in (".mp4", ".ts")),
+    *(
+        (f"camera{suffix}", "libx264", {X264: "bframes=0:keyint=20:scenecut=0"}, 0.6)
+        for suffix in (".mp4", ".ts")
+    ),
     ("open.mp4", "libx264", {X264: "open-gop=1:keyint=20:scenecut=0"}, 0.8),
     ("refreshed.mp4", "libx264", {X264: "intra-refresh=1:keyint=20:bframes=0:scenecut=0"}, 1),
     ("fields.mp4", "libx264", {X264: "interlaced=1:keyint=20"}, 1),

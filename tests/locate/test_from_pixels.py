@@ -33,7 +33,7 @@ def test_from_videos_to_a_bundle_that_finds_new_events(train, cli, new_clip, tmp
     model = kinelens.load(tmp_path / "bundle")
     result = model(new_clip)
     assert_found(result, NEW_EVENTS, tolerance=0.5)
-    eager = Eager(tmp_path / "checkpoint").on_video(new_clip, skipping=True)
+    eager = Eager(tmp_path / "checkpoint").on_video(new_clip)
     assert_found(result, [(s.start, s.end, s.label) for s in eager], tolerance=0.01)
     result.save(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text().count("data:image/jpeg") == 2

@@ -67,9 +67,7 @@ class Photo:
     def pixels(self, reduction: int = 1) -> Picture:
         if reduction not in self._decoded:
             assert self._path is not None
-            with _opened(self._path) as image:
-                image.draft("RGB", (max(image.width // reduction, 1), max(image.height // reduction, 1)))
-                self._decoded[reduction] = _as_displayed(image)
+            self._decoded[reduction] = decoded(self._path, reduction)
         return self._decoded[reduction]
 
     def view(self, box: Sequence[float], height: int, width: int, into: Picture | None = None) -> Picture:
@@ -85,6 +83,12 @@ class Photo:
         with timing.stage("crop"):
             _kernels.crop_picture(pixels, (x0, y0, x1, y1), view, self._reversed, self._threads)
         return view
+
+
+def decoded(jpeg: Path, reduction: int) -> Picture:
+    with _opened(jpeg) as image:
+        image.draft("RGB", (max(image.width // reduction, 1), max(image.height // reduction, 1)))
+        return _as_displayed(image)
 
 
 @contextmanager

@@ -48,7 +48,9 @@ def _length_bytes(setup: bytes, place: int) -> int:
 def _headers(data: memoryview, length_bytes: int) -> Iterator[memoryview]:
     """The first three bytes of each NAL unit."""
     if not length_bytes:
-        yield from (data[at : at + 3] for code in _START_CODE.finditer(data) if (at := code.end()) + 3 <= len(data))
+        yield from (
+            data[at : at + 3] for code in _START_CODE.finditer(data) if (at := code.end()) + 3 <= len(data)
+        )
         return
     at = length_bytes
     while at + 3 <= len(data):
@@ -67,7 +69,13 @@ class _H264:
             if kind == _H264_IDR:
                 return Role.RESET
             if kind == _H264_SLICE:
-                return Role.OTHER if has_settings or packet.is_keyframe else Role.LINK if importance else Role.LEAF
+                return (
+                    Role.OTHER
+                    if has_settings or packet.is_keyframe
+                    else Role.LINK
+                    if importance
+                    else Role.LEAF
+                )
             has_settings |= kind not in _H264_ASIDES
         return Role.OTHER
 

@@ -106,7 +106,11 @@ class Video:
     def _decode(self, rates: Sequence[float]) -> Iterator[VideoFrame]:
         packets = self._packets()
         is_timed = self._container.format.name.startswith(_EXACTLY_TIMED)
-        if rates and (is_timed or not self._stream.codec_context.codec.reorder) and (roles := roles_in(self._stream)):
+        if (
+            rates
+            and (is_timed or not self._stream.codec_context.codec.reorder)
+            and (roles := roles_in(self._stream))
+        ):
             packets = thinned(packets, roles, self._seconds_per_pts, partial(self._is_seen, rates))
         for packet in packets:
             if packet.is_corrupt and not self._clock_may_jump:

@@ -1,0 +1,58 @@
+"""The models that are timed, the inputs of each, and the leads that it should have."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from benchmarks.events.data import recipe
+from benchmarks.locate.data import FIR, SALADS, default_localizer
+from benchmarks.people.data import light
+from benchmarks.saliency import data as gaze
+from benchmarks.speed import inputs
+from benchmarks.speed.inputs import Input
+from kinelens.builtin import open_bundle
+
+HOUR = "1080p, 1 hour"
+INPUTS: dict[str, Callable[[], Input]] = {
+    "720p, 1 s": inputs.clip,
+    "1080p, 1 minute": inputs.minute,
+    "4K, 10 s": inputs.four_k,
+    HOUR: inputs.hour,
+    "thumbnail": inputs.thumbnail,
+    "12 MP photo": inputs.large_photo,
+    "100 small photos": partial(inputs.album, 100, (640, 480)),
+    "16 photos of 12 MP": partial(inputs.album, 16, (4000, 3000)),
+    "100 people in 4K": inputs.crowd,
+    "10 minutes": partial(inputs.features, 10),
+    "10 hours": partial(inputs.features, 600),
+}
+_CLIP, _MINUTE, _4K, _, _THUMBNAIL, _PHOTO, _SMALL, _LARGE, _CROWD, *_FEATURES = INPUTS
+_PICTURES, _VIDEOS = [_THUMBNAIL, _PHOTO], [_MINUTE, _4K, HOUR]
+
+
+@dataclass(frozen=True)
+class Subject:
+    script: str
+    """The name of a function in scripts.py, or "detect"."""
+    bundle: Callable[[], Path]
+    inputs: list[str]
+    """The smallest comes first, and is also timed from a cold start."""
+    targets: tuple[float, ...] = ()
+    """The leads that it should have over PyTorch and ONNX Runtime. Over OpenVINO that is always 1."""
+
+
+SUBJECTS = {
+    "find": Subject("find", lambda: open_bundle("find").folder, [_CLIP, *_VIDEOS], (3, 2.5)),
+    "locate": Subject("locate", partial(default_localizer, FIR), [_CLIP, *_VIDEOS], (3,)),
+    "locate, from features": Subject("locate", partial(default_localizer, SALADS), _FEATURES, (4,)),
+    "people, given boxes": Subject("people", light, [*_PICTURES, _CROWD, _SMALL, *_VIDEOS], (5,)),
+    "people, detected": Subject("detect", light, _PICTURES),
+    "events": Subject("events", partial(recipe, "default"), [*_PICTURES, _SMALL, _LARGE, _4K], (3, 2.5)),
+    "events, light": Subject(
+        "events", partial(recipe, "light"), [*_PICTURES, _SMALL, _LARGE, *_VIDEOS], (4, 1.5)
+    ),
+    "saliency": Subject("saliency", gaze.default, [*_PICTURES, _SMALL, *_VIDEOS], (4,)),
+    "saliency, shallow": Subject("saliency", gaze.shallow, _PICTURES, (2,)),
+    "saliency, deep": Subject("saliency", gaze.deep, _PICTURES, (2,)),
+}
