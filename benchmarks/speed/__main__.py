@@ -32,7 +32,8 @@ def main() -> None:
         elif titles := [title for title in SUBJECTS[name].inputs if title in arguments.inputs]:
             for title, row in tasks.measure(SUBJECTS[name], titles, threads):
                 record("speed", {"threads": threads, f"{name}: {title}": _rounded(row)})
-    publish.publish(recorded("speed"))
+    for path, content in publish.published(recorded("speed")).items():
+        path.write_text(content, "utf-8")
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ INPUTS: dict[str, Callable[[], Input]] = {
     "10 minutes": partial(inputs.features, 10),
     "10 hours": partial(inputs.features, 600),
 }
-_CLIP, _MINUTE, _4K, _, _THUMBNAIL, _PHOTO, _SMALL, _LARGE, _CROWD, *_FEATURES = INPUTS
-_PICTURES, _VIDEOS = [_THUMBNAIL, _PHOTO], [_MINUTE, _4K, HOUR]
+_CLIP, MINUTE, _4K, _, _THUMBNAIL, _PHOTO, _SMALL, _LARGE, _CROWD, *_FEATURES = INPUTS
+_PICTURES, _VIDEOS = [_THUMBNAIL, _PHOTO], [MINUTE, _4K, HOUR]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,12 @@ class Subject:
     inputs: list[str]
     """The smallest comes first, and is also timed from a cold start."""
     targets: tuple[float, ...] = ()
-    """The leads that it should have over PyTorch and ONNX Runtime. Over OpenVINO that is always 1."""
+    """The leads that it should have over PyTorch and ONNX Runtime."""
+
+    def targets_for(self, title: str) -> tuple[float, ...]:
+        """One for each peer. No script may be faster, and a crowd is meant to gain the most."""
+        own = (30,) if title == _CROWD else self.targets
+        return (*own, 1, 1, 1)[:3]
 
 
 SUBJECTS = {
@@ -56,3 +61,11 @@ SUBJECTS = {
     "saliency, shallow": Subject("saliency", gaze.shallow, _PICTURES, (2,)),
     "saliency, deep": Subject("saliency", gaze.deep, _PICTURES, (2,)),
 }
+HEADLINES = [
+    ("find", MINUTE),
+    ("locate", MINUTE),
+    ("people, given boxes", _SMALL),
+    ("events", _SMALL),
+    ("saliency", _SMALL),
+]
+"""The README's rows: each task's default model, on an ordinary job."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.places import SCRATCH
-from kinelens.ahead import in_lanes
+from kinelens.ahead import each_in_lanes
 
 PYTORCH, ONNX_RUNTIME, OPENVINO = PEERS = ("PyTorch", "ONNX Runtime", "OpenVINO")
 BATCH = 8
@@ -89,9 +89,7 @@ class TunedOpenVino(Network):
     def each(self, items: Iterable[NDArray[Any]], many: bool = True) -> Iterator[NDArray[Any]]:
         self._compiled(way := "throughput" if many else "latency")
         lanes = self._threads if many else 1
-        return (
-            call() for call in in_lanes(items, lambda item: self._run(way, item[None])[-1][0].copy(), lanes)
-        )
+        return each_in_lanes(items, lambda item: self._run(way, item[None])[-1][0].copy(), lanes)
 
     def _compile(self, way: str) -> list[Any]:
         settings = {"INFERENCE_NUM_THREADS": self._threads, "ENABLE_HYPER_THREADING": True}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from benchmarks.speed.engines import BATCH, OPENVINO, PYTORCH
-from kinelens.ahead import in_lanes, read_ahead
+from kinelens.ahead import each_in_lanes, read_ahead
 
 Pixels = NDArray[np.uint8]
 Size = tuple[int, int]
@@ -64,4 +64,4 @@ def pictures(peer: str, paths: Sequence[Path], size: Size, rate: float, threads:
         return (
             picture for batch in DataLoader(photos, BATCH, num_workers=threads) for picture in batch.numpy()
         )
-    return (call() for call in in_lanes(range(len(paths)), photos.__getitem__, min(threads, len(paths))))
+    return each_in_lanes(range(len(paths)), photos.__getitem__, min(threads, len(paths)))

@@ -15,7 +15,7 @@ from PIL import Image
 from benchmarks.speed import reading
 from benchmarks.speed.engines import BATCH, OPENVINO, PYTORCH, Network, eager, from_graphs
 from benchmarks.speed.inputs import Input
-from kinelens.ahead import read_ahead
+from kinelens.ahead import each_in_lanes, read_ahead
 from kinelens.bundle import Bundle
 from kinelens.defaults import DETECTOR, EVENTS, IMAGE_FPS, LOCATE, PEOPLE, SALIENCY
 from kinelens.manifest import Graph
@@ -49,6 +49,11 @@ class Script:
 
 def _unit(vector: Scores) -> Scores:
     return np.asarray(vector / np.linalg.norm(vector))
+
+
+def in_any_order(actions: Scores) -> Scores:
+    """Detectors at two precisions do not rank people alike."""
+    return np.asarray(actions.max(axis=0))
 
 
 def _softmax(logits: Scores) -> Scores:
@@ -196,12 +201,9 @@ def _images(script: Script, given: Input, least: reading.Size | None) -> Iterabl
         return map(
             Image.fromarray, reading.frames(given.path, least or given.size, IMAGE_FPS, script.threads)
         )
-    from kinelens.ahead import in_lanes
 
     lanes = min(script.threads, len(given.files))
-    return (
-        call() for call in in_lanes(given.files, lambda path: _loaded(reading.opened(path, least)), lanes)
-    )
+    return each_in_lanes(given.files, lambda path: _loaded(reading.opened(path, least)), lanes)
 
 
 def _loaded(image: Image.Image) -> Image.Image:
@@ -250,8 +252,7 @@ def people(script: Script, detects: bool = False) -> Run:
             return np.array(given.boxes) / (given.size * 2) * (image.size * 2)
         pixels = np.array(image.resize(script.size(DETECTOR), Image.Resampling.BILINEAR))
         (scores,), (fractions,) = detector.run(pixels[None])
-        order = np.argsort(-scores)
-        return np.asarray(fractions[order[scores[order] >= finder.min_score]].clip(0, 1) * (image.size * 2))
+        return np.asarray(fractions[scores >= finder.min_score].clip(0, 1) * (image.size * 2))
 
     def run(given: Input) -> Scores:
         is_whole = len(given.boxes) == 1 and not detects
@@ -279,6 +280,7 @@ def people(script: Script, detects: bool = False) -> Run:
             presence = np.ones(regions.shape[:2], np.float32)
             (logits,) = classifier.run(pooled.reshape(*presence.shape, -1), presence)
             scores |= dict(zip(places.tolist(), _softmax(logits), strict=True))
-        return np.array([scores[place] for place in sorted(scores)])
+        actions = np.array([scores[place] for place in sorted(scores)])
+        return in_any_order(actions) if detects else actions
 
     return run

@@ -41,7 +41,8 @@ def _ours(job: Job, given: Input) -> scripts.Scores:
     if script == "saliency":
         assert not given.is_picture or results[0].saliency is not None
         return np.array([own.heat.grid for own in seen if own.heat])
-    return np.array([list(person.actions.values()) for own in seen for person in own.people])
+    actions = np.array([list(person.actions.values()) for own in seen for person in own.people])
+    return scripts.in_any_order(actions) if script == "detect" else actions
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -61,6 +61,12 @@ def in_lanes(
         yield from (future.result for future in queue)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def each_in_lanes(items: Iterable[_Item], compute: Callable[[_Item], _Value], lanes: int) -> Iterator[_Value]:
+    """The values in order. The first error ends it."""
+    with closing(in_lanes(items, compute, lanes)) as calls:
+        yield from (call() for call in calls)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from kinelens.manifest import TrainedTask, encoders_of
 from kinelens.parts import main_parts, precisions_of, task_of
 from kinelens.trial import Trial
 
-_LEAST_ROUNDS, _LEAST_SECONDS = 3, 1.0
+_LEAST_ROUNDS, _MOST_ROUNDS, _MOST_SECONDS = 3, 12, 1.0
 # A lead this large is not noise, so the race may stop early.
 _CLEAR_LEAD = 1.5
 # A smaller gain is, and then the earlier choice stands: that keeps like machines choosing alike.
@@ -69,7 +69,13 @@ def choose(bundle: Bundle, request: Request) -> Choice:
         [v.file.sha256 for part in main_parts(bundle, device) for g in part.graphs for v in g.variants],
         [cpu_features(), device.lanes, request.build or str(request.engines), _tolerance(bundle)],
     ]
-    return rivals[remembered(question, rivals, lambda: str(_fastest(bundle, list(rivals.values()))))]
+
+    def race() -> str:
+        winner = _fastest(bundle, list(rivals.values()))
+        rivals[str(winner)] = winner
+        return str(winner)
+
+    return rivals[remembered(question, rivals, race)]
 
 
 def for_each_task(bundle: Bundle, first: Choice, request: Request) -> dict[str, Choice]:
@@ -103,19 +109,21 @@ def for_detector(bundle: Bundle, request: Request) -> tuple[Bundle, Request]:
 
 
 def _fastest(bundle: Bundle, rivals: Sequence[Choice]) -> Choice:
-    """Only two are ever in memory: the best so far, and its challenger."""
+    """Only two are ever in memory: the best so far, and its challenger. On a CPU the winner stays loaded."""
     best: tuple[Choice, list[Trial]] | None = None
     failures: list[str] = []
-    served: set[str] = set()
+    beaten: set[str] = set()
     if sum(_size(bundle, rival) for rival in rivals) > _SLOW_TO_TIME:
         print("Timing the back ends and precisions. This happens once on a machine.", file=sys.stderr)
     for rival in rivals:
         backend = rival.backend
         if best is not None and _COPIES_WHILE_LOADING * _size(bundle, rival) > free_memory():
             continue
-        # It is never the fastest on a GPU, and its engine would take minutes to build.
-        if rival.precision == "fp32" and not backend.device.is_host and backend.name in served:
+        # It never beats bf16, nor anything on a GPU, where its engine would take minutes to build.
+        if rival.precision == "fp32" and backend.name in beaten:
             continue
+        if backend.device.is_host:
+            rival = replace(rival, backend=SharingBackend(backend, ()))
         try:
             trials = _accurate_trials(bundle, rival)
         except BackendError as error:
@@ -123,10 +131,11 @@ def _fastest(bundle: Bundle, rivals: Sequence[Choice]) -> Choice:
             if not (backend.device.is_host or isinstance(error, _DriftError | MissingEngineError)):
                 raise
             continue
-        served.add(backend.name)
+        if rival.precision == "bf16" or not backend.device.is_host:
+            beaten.add(backend.name)
         if best is None or _is_faster(trials, best[1]):
             best = rival, trials
-        del trials
+        del trials, rival
     if best is None:
         raise BackendError("\n".join(dict.fromkeys(failures)))
     return best[0]
@@ -168,6 +177,6 @@ def _is_faster(challenger: Sequence[Trial], champion: Sequence[Trial]) -> bool:
     while True:
         times.append(tuple(sum(trial.seconds() for trial in side) for side in (challenger, champion)))
         new, old = map(min, zip(*times, strict=True))
-        settled = max(new / old, old / new) > _CLEAR_LEAD or time.perf_counter() - start > _LEAST_SECONDS
-        if settled and len(times) >= _LEAST_ROUNDS:
+        settled = max(new / old, old / new) > _CLEAR_LEAD or time.perf_counter() - start > _MOST_SECONDS
+        if len(times) >= (_LEAST_ROUNDS if settled else _MOST_ROUNDS):
             return bool(new < _WORTHWHILE * old)

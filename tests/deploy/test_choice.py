@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ from kinelens.trial import Trial
 def clock(monkeypatch, tmp_path):
     """Gives each choice the seconds and the loss that the test sets, and lists those that were tried."""
     monkeypatch.setenv("KINELENS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(choice, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(choice, "_MOST_SECONDS", 0)
     monkeypatch.setattr(openvino, "cpu_features", list)
 
     class Clock(Trial):
@@ -51,6 +52,20 @@ def test_auto_takes_the_fastest_and_remembers_it(clock, video_bundle, fastest):
     clock.times[fastest] = 0.9
     assert (chosen(video_bundle), len(clock.tried)) == (fastest, 4)
     assert (chosen(video_bundle), len(clock.tried)) == (fastest, 4)
+
+
+def test_the_winner_is_not_loaded_twice_and_bf16_spares_the_trial_of_fp32(clock, video_bundle, monkeypatch):
+    loads, load = [], openvino.OpenVinoBackend.load
+
+    def noting(backend, source):
+        loads.append(source.variant.file.name)
+        return load(backend, replace(source, precision=source.variant.precision))
+
+    monkeypatch.setattr(openvino, "cpu_features", lambda: ["avx512_bf16"])
+    monkeypatch.setattr(openvino.OpenVinoBackend, "load", noting)
+    clock.times["openvino bf16"] = 0.5
+    assert chosen(video_bundle) == "openvino bf16"
+    assert "openvino fp32" not in clock.tried and len(set(loads)) == len(loads) > 2
 
 
 def test_auto_passes_over_a_fast_choice_that_is_wrong_here(clock, video_bundle):

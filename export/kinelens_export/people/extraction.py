@@ -57,7 +57,7 @@ def sights_of(looker: Looker, image: LabelledImage, design: Design) -> list[Sigh
     sights = [looker.look(*side) for side in sides]
     if design.views == "shared":
         whole = np.array(photo.box, np.float64)
-        sights += [looker.look(own, boxes, own_views(boxes, whole)) for own, boxes in sides]
+        sights += [looker.look(own, boxes, views=own_views(boxes, whole)) for own, boxes in sides]
     return sights
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,6 +36,7 @@ class Photo:
         self._reversed, self._threads = color == "bgr", threads
         self._path: Path | None = None
         self._decoded: dict[int, Picture] = {}
+        self._decoding = threading.Lock()
         if self._reversed and isinstance(source, str | os.PathLike | Image.Image):
             raise UsageError("color is for arrays: a file or a PIL image knows its own. Leave it out.")
         if isinstance(source, str | os.PathLike):
@@ -65,10 +67,11 @@ class Photo:
         return [0, 0, self.width, self.height]
 
     def pixels(self, reduction: int = 1) -> Picture:
-        if reduction not in self._decoded:
-            assert self._path is not None
-            self._decoded[reduction] = decoded(self._path, reduction)
-        return self._decoded[reduction]
+        with self._decoding:
+            if reduction not in self._decoded:
+                assert self._path is not None
+                self._decoded[reduction] = decoded(self._path, reduction)
+            return self._decoded[reduction]
 
     def view(self, box: Sequence[float], height: int, width: int, into: Picture | None = None) -> Picture:
         """The box, which must be inside the image, stretched to this size."""

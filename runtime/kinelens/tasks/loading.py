@@ -12,6 +12,8 @@ from kinelens.network import LoadedNetwork, Part
 
 _Loaded = TypeVar("_Loaded")
 _GPU_BATCH = 16
+# Fewer pictures do not repay loading the graphs a second time.
+PICTURES_A_LANE = 8
 
 
 def batch_for(device: Device) -> int:

@@ -24,14 +24,11 @@ from kinelens.progress import progress_bar
 from kinelens.results import Frame, Result
 from kinelens.tasks.events.recogniser import Recogniser
 from kinelens.tasks.listener import Listener, Shot
-from kinelens.tasks.loading import batch_for
+from kinelens.tasks.loading import PICTURES_A_LANE, batch_for
 from kinelens.tasks.locate.finder import Finder
 from kinelens.tasks.people.reader import BoxesFor, PeopleReader
 from kinelens.tasks.saliency.mapper import Mapper
 from kinelens.tasks.settings import Settings
-
-# Fewer images do not repay loading the graphs a second time.
-_IMAGES_A_LANE = 8
 
 Job = tuple[Any, BoxesFor | None]
 """A source, and any boxes for it."""
@@ -116,7 +113,7 @@ class Observer:
                 yield from (partial(self._watch, *job, settings, finder) for job in group)
                 continue
             images, size = list(group), self._batch
-            lanes = self.lanes if len(images) >= _IMAGES_A_LANE * self.lanes else 1
+            lanes = self.lanes if len(images) >= PICTURES_A_LANE * self.lanes else 1
             batches = (images[first : first + size] for first in range(0, len(images), size))
             observe = partial(
                 self._observe,
@@ -152,7 +149,7 @@ class Observer:
             self._frames, boxes=boxes, settings=replace(settings, min_score=None) if finder else settings
         )
         path, rate = Path(source).expanduser(), self.rate_for(settings)
-        with closing(Listener(look, rate, self.lanes, _IMAGES_A_LANE * self.lanes)) as listener:
+        with closing(Listener(look, rate, self.lanes, PICTURES_A_LANE * self.lanes)) as listener:
             if finder:
                 result = finder.find(path, settings, listener.attach)
             else:

@@ -52,9 +52,9 @@ class _BundleLooker(NamedTuple):
     bundle: Bundle
     looker: Looker
 
-    def look(self, photo: Photo, people: Boxes) -> Sight:
+    def look(self, photo: Photo, people: Boxes, lanes: int = 1) -> Sight:
         try:
-            return self.looker.look(photo, people)
+            return self.looker.look(photo, people, lanes)
         except ValueError as error:
             raise damaged(self.bundle.folder, f"its graphs give parts that are no boxes ({error})") from error
 

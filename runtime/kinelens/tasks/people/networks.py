@@ -10,7 +10,7 @@ from kinelens.network import Part
 ENCODER, PYRAMID_ENCODER = "encoder", "pyramid encoder"
 PART_ENCODERS = tuple(f"{part} encoder" for part in PARTS)
 AT_ONCE = 64
-"""The most people in one step."""
+"""The most people in one step of a GPU."""
 
 
 def encoder_part(name: str, encoder: Encoder, regions: int = 1) -> Part:

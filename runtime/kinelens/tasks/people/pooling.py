@@ -1,11 +1,13 @@
 """Encodes a view once, and pools every box of everyone in it from that map with the ROI kernel."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinelens import ops, timing
+from kinelens.ahead import each_in_lanes
 from kinelens.backends.base import Buffer, Device
 from kinelens.manifest import Design
 from kinelens.media.images import Photo
@@ -37,16 +39,20 @@ class PoolingLooker:
         self._threads = 1 if device.is_host else None
         self._step = device.step("encoder and classifier", self._work)
 
-    def look(self, photo: Photo, people: Boxes, views: Sequence[View] | None = None) -> Sight:
+    def look(self, photo: Photo, people: Boxes, lanes: int = 1, views: Sequence[View] | None = None) -> Sight:
         plan = own_views if self._design.views == "own" else shared_views
-        sights, places = [], []
-        for view in views or plan(people, np.array(photo.box, np.float64)):
-            pixels = photo.view(view.box.tolist(), self._side, self._side)[None]
-            regions = relative(fixed_regions(self._design, people[view.people], view.contexts), view.box)
-            for first in range(0, len(regions), AT_ONCE):
-                sights.append(self._look_at(pixels, regions[first : first + AT_ONCE], view.box))
-                places.append(view.people[first : first + AT_ONCE])
-        return joined(sights, places)
+        views = views or plan(people, np.array(photo.box, np.float64))
+        sights = each_in_lanes(views, partial(self._look_in, photo, people), lanes)
+        return joined([sight for own in sights for sight in own], [view.people for view in views])
+
+    def _look_in(self, photo: Photo, people: Boxes, view: View) -> list[Sight]:
+        pixels = photo.view(view.box.tolist(), self._side, self._side)[None]
+        regions = relative(fixed_regions(self._design, people[view.people], view.contexts), view.box)
+        # Each step encodes the view again, and only a GPU's sizes are fixed.
+        size = len(regions) if self._device.is_host else AT_ONCE
+        return [
+            self._look_at(pixels, regions[at : at + size], view.box) for at in range(0, len(regions), size)
+        ]
 
     def _look_at(self, pixels: NDArray[np.uint8], regions: Boxes, view: Boxes) -> Sight:
         count = rows = len(regions)

@@ -15,12 +15,13 @@ from kinelens.manifest import DetectorTask, PeopleTask
 from kinelens.media.images import Photo
 from kinelens.network import Floats
 from kinelens.results import Person, listed
-from kinelens.tasks.loading import BothWays
+from kinelens.tasks.loading import PICTURES_A_LANE, BothWays
 from kinelens.tasks.people.boxes import Boxes, checked_boxes, clipped
 from kinelens.tasks.people.detector import Detector
 from kinelens.tasks.people.loading import checked_arrays, load_detector, load_looker
 from kinelens.tasks.people.scores import scores_of
 from kinelens.tasks.people.sight import PRESENT, Sight
+from kinelens.tasks.people.views import shared_views
 from kinelens.tasks.settings import Settings
 
 _DIGITS = 6
@@ -37,7 +38,7 @@ class PeopleReader:
 
     def __init__(self, bundle: Bundle, task: PeopleTask, choice: Choice, request: Request) -> None:
         self.design, self.rate, device = task.design, task.rate, choice.backend.device
-        self.labels = task.design.actions + task.design.attributes
+        self.labels, self._lanes = task.design.actions + task.design.attributes, device.lanes
         self._bundle, self._arrays, self._may_build = bundle, checked_arrays(bundle, task), request.build
         self._lookers = BothWays(device, partial(load_looker, bundle, task, choice.backend, choice.precision))
         detector = bundle.manifest.tasks.get(DETECTOR)
@@ -70,8 +71,17 @@ class PeopleReader:
             scores = np.ones(len(boxes := given(photo)), np.float32)
         if not len(boxes):
             return []
-        sight = self._lookers.get(wide).look(photo, clipped(boxes, np.array(photo.box, np.float64)))
+        people = clipped(boxes, image := np.array(photo.box, np.float64))
+        lanes = self._lanes if wide and self._is_crowd(people, image) else 1
+        sight = self._lookers.get(wide and lanes == 1).look(photo, people, lanes)
         return self._described(boxes, scores, sight)
+
+    def _is_crowd(self, people: Boxes, image: Boxes) -> bool:
+        """Whether they need so many views that each lane had better take its own."""
+        many = PICTURES_A_LANE * self._lanes
+        return len(people) >= many and (
+            self.design.views != "shared" or len(shared_views(people, image)) >= many
+        )
 
     def tell(self, seen: Sequence[list[Person]], wide: bool) -> Sequence[list[Person]]:
         return seen

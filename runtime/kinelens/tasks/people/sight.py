@@ -29,8 +29,8 @@ class Sight(NamedTuple):
 class Looker(Protocol):
     """Safe to call from several threads at once."""
 
-    def look(self, photo: Photo, people: Boxes) -> Sight:
-        """There is at least one person, and all are inside the photo."""
+    def look(self, photo: Photo, people: Boxes, lanes: int = 1) -> Sight:
+        """There is at least one person, and all are inside the photo. So many threads share the work."""
 
 
 def fixed_regions(design: Design, people: Boxes, contexts: Boxes) -> Boxes:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from kinelens.ahead import each_in_lanes
 from kinelens.backends.base import Buffer, Device
 from kinelens.manifest import Design
 from kinelens.media.images import Photo
@@ -32,15 +33,15 @@ class WarpingLooker:
         self._slide = device.step("pyramid and poselets", partial(_slide, networks))
         self._classify = device.step("people_classifier", networks["people_classifier"])
 
-    def look(self, photo: Photo, people: Boxes) -> Sight:
+    def look(self, photo: Photo, people: Boxes, lanes: int = 1) -> Sight:
         design, image = self._design, np.array(photo.box, np.float64)
         regions = fixed_regions(design, people, image)
         presence = np.ones(regions.shape[:2], np.float32)
-        for row, person in enumerate(people if self._poselets else ()):
-            assert self._poselets is not None
-            (scores,) = self._slide(patchwork(photo, person)[None])
-            regions[row, 1:4], margins = self._poselets.best(scores, person)
-            presence[row, 1:4] = sigmoid(margins)
+        if poselets := self._poselets:
+            slid = each_in_lanes(people, lambda person: self._slide(patchwork(photo, person)[None])[0], lanes)
+            for row, scores in enumerate(slid):
+                regions[row, 1:4], margins = poselets.best(scores, people[row])
+                presence[row, 1:4] = sigmoid(margins)
         regions, found = clipped(regions, image), presence >= PRESENT
         encoders = [self._encode, *self._encode_parts][: design.regions - design.has_context]
 
@@ -48,11 +49,11 @@ class WarpingLooker:
             vector: Floats = encoders[stream](photo.view(box.tolist(), self._side, self._side)[None])[0][0]
             return vector
 
-        wholes = [embed(0, person) for person in people]
-        features = np.zeros((*found.shape, len(wholes[0])), np.float32)
-        features[:, 0] = wholes
-        for row, part in np.argwhere(found[:, 1 : len(encoders)]):
-            features[row, 1 + part] = embed(1 + part, regions[row, 1 + part])
+        rows, streams = np.nonzero(found[:, : len(encoders)])
+        boxes = zip(streams, regions[rows, streams], strict=True)
+        vectors = list(each_in_lanes(boxes, lambda pair: embed(*pair), lanes))
+        features = np.zeros((*found.shape, len(vectors[0])), np.float32)
+        features[rows, streams] = vectors
         if design.has_context:
             features[:, -1] = embed(0, image)
         batches = (slice(first, first + AT_ONCE) for first in range(0, len(people), AT_ONCE))
