@@ -26,7 +26,8 @@ def chart(figures: Figures) -> str:
         y, ours = y + _ROW + 8 * (name != last), row["warm"][OURS]
         marks += [f'<text x="12" y="{y + 4}" font-weight="600">{name}</text>'] * (name != last)
         marks.append(
-            f'<text x="150" y="{y + 4}">{title}</text><text x="{_LEFT - 10}" y="{y + 4}" text-anchor="end" '
+            f'<text x="150" y="{y + 4}">{title}</text>'
+            f'<text x="{_LEFT - 10}" y="{y + 4}" text-anchor="end" '
             f'fill="#59636e">{duration(ours)}</text><path d="M{_LEFT} {y}H{_WIDTH - _RIGHT}" stroke="#eef0f2"/>'
         )
         for peer, colour in zip(PEERS, COLOURS, strict=False):

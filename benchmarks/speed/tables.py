@@ -1,7 +1,7 @@
 """The recorded figures as Markdown tables. Every row is shown, won or lost."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from benchmarks.speed.cases import HEADLINES, HOUR, MINUTE, SUBJECTS
@@ -34,9 +34,9 @@ def _beside(theirs: float, ours: float, target: float = 1) -> str:
     return f"{duration(theirs)} ({shown if lead >= target else f'**{shown}, under {target:g}**'})"
 
 
-def _table(head: Iterable[str], rows: Iterable[Iterable[str]], words: int) -> str:
+def _table(head: Sequence[str], rows: Iterable[Iterable[str]], words: int) -> str:
     """The first so many columns hold `words`, and the rest figures."""
-    rule = ["---" if place < words else "--:" for place, _ in enumerate(head := list(head))]
+    rule = ["---" if place < words else "--:" for place in range(len(head))]
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *rows))
 
 
