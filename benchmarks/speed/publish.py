@@ -28,7 +28,8 @@ def chart(figures: Figures) -> str:
         marks.append(
             f'<text x="150" y="{y + 4}">{title}</text>'
             f'<text x="{_LEFT - 10}" y="{y + 4}" text-anchor="end" '
-            f'fill="#59636e">{duration(ours)}</text><path d="M{_LEFT} {y}H{_WIDTH - _RIGHT}" stroke="#eef0f2"/>'
+            f'fill="#59636e">{duration(ours)}</text>'
+            f'<path d="M{_LEFT} {y}H{_WIDTH - _RIGHT}" stroke="#eef0f2"/>'
         )
         for peer, colour in zip(PEERS, COLOURS, strict=False):
             marks.append(f'<circle cx="{_x(row["warm"][peer] / ours)}" cy="{y}" r="4.5" fill="{colour}"/>')

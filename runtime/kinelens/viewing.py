@@ -22,6 +22,7 @@ from kinelens.media.sampling import Sample, sample_frames
 from kinelens.media.scaling import Picture
 from kinelens.media.video import Video
 from kinelens.network import Floats
+from kinelens.weak import weakly
 
 _ALL_VIEWS = ("frames", "differences")
 # Each holds up to four whole frames.
@@ -70,8 +71,8 @@ class _GpuViewer:
         self._encoder, self._device = encoder, encoder.device
         self._made = _ALL_VIEWS[: 1 + ("differences" in encoder.views)]
         self._blank: Picture = np.zeros(encoder.input_shape, np.uint8)
-        self._see = self._device.step("scale and encoder", self._scale_and_encode)
-        self._glance = self._device.step("scale", self._scale)
+        self._see = self._device.step("scale and encoder", weakly(self._scale_and_encode))
+        self._glance = self._device.step("scale", weakly(self._scale))
 
     def views(self, frame: VideoFrame, previous: Picture | None) -> dict[str, View]:
         planes, layout = planes_of(frame, self._encoder.input_shape)

@@ -189,6 +189,24 @@ def test_openvino_runs_without_reaching_its_telemetry_or_the_users_settings(trai
     assert (reached(ours), list(tmp_path.iterdir())) == ([], [])
 
 
+def test_openvino_compiles_a_graph_once_unless_its_copy_is_spoilt(
+    video_bundle, new_clip, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("KINELENS_CACHE", str(tmp_path))
+    core, read = openvino._core(), []
+    monkeypatch.setattr(core, "read_model", lambda path, own=core.read_model: read.append(path) or own(path))
+
+    def run():
+        read.clear()
+        model = kinelens.load(video_bundle, backend="openvino", precision="fp32")
+        return model(new_clip).timeline.log_odds.tolist(), len(read)
+
+    first, graphs = run()
+    assert graphs == 3 and run() == (first, 0)
+    next(tmp_path.glob("openvino/*.blob")).write_bytes(b"spoilt")
+    assert run() == (first, 1)
+
+
 def test_a_released_bundle_runs_on_openvino_and_builds(cli, tmp_path):
     released = shutil.copytree(
         Path(__file__).parents[1] / "locate/released/bundle-format-2", tmp_path / "old"

@@ -1,4 +1,4 @@
-"""Keeps TensorRT's engines and caches as plain files, each beside a record of what it was made for."""
+"""Keeps what a back end has compiled as plain files, each beside a record of what it was made for."""
 
 import hashlib
 import json

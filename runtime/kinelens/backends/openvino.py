@@ -1,19 +1,26 @@
 """OpenVINO on the CPU."""
 
 import functools
+import io
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
 
 from kinelens.backends.base import Buffer, Device, Source
+from kinelens.backends.engine_store import Entry
+from kinelens.cache import cache_path
 from kinelens.errors import BackendError
 from kinelens.machine import cpu_features, cpu_name, package_version
 
 _TELEMETRY = "openvino_telemetry"
+# Bytes of a graph. For a larger one, reading the weights takes longer than compiling.
+_LARGEST_KEPT = 64_000_000
 _importing = threading.Lock()
 
 
@@ -54,6 +61,28 @@ class OpenVinoBackend:
         return _Compiled(source, self.device.lanes)
 
 
+def _compiled(path: Path, source: Source, settings: dict[str, Any]) -> Any:
+    """Compiling is most of a light model's start, so the result is kept in the cache."""
+    is_static = source.longest == 1
+    key = {
+        "graph": source.variant.file.sha256,
+        "settings": f"{settings} {is_static and source.graph.inputs}",
+        "platform": [_import().get_version(), cpu_name(), cpu_features()],
+    }
+    entry = Entry(cache_path("openvino"), path.stem, ".blob", key)
+    if stored := entry.read():
+        with suppress(RuntimeError):
+            return _core().import_model(io.BytesIO(stored), "CPU", settings)
+    model = _core().read_model(path)
+    if is_static:
+        model.reshape({name: [1, *tensor.shape] for name, tensor in source.graph.inputs.items()})
+    compiled = _core().compile_model(model, "CPU", settings)
+    if path.stat().st_size <= _LARGEST_KEPT:
+        with suppress(BackendError):  # the cache may be read-only
+            entry.write(compiled.export_model().getvalue())
+    return compiled
+
+
 class _Compiled:
     def __init__(self, source: Source, lanes: int) -> None:
         self._library, path = _import(), source.bundle.path_of(source.variant.file)
@@ -67,10 +96,7 @@ class _Compiled:
             "INFERENCE_PRECISION_HINT": arithmetic,
         }
         try:
-            model = _core().read_model(path)
-            if source.longest == 1:
-                model.reshape({name: [1, *tensor.shape] for name, tensor in source.graph.inputs.items()})
-            self._compiled = _core().compile_model(model, "CPU", settings)
+            self._compiled = _compiled(path, source, settings)
         except RuntimeError as error:
             raise BackendError(f"OpenVINO cannot load {path}: {' '.join(str(error).split())}") from None
         if self._compiled.get_property("INFERENCE_PRECISION_HINT") != arithmetic:

@@ -16,6 +16,7 @@ from kinelens.tasks.events.networks import CLASSIFIER, events_parts, stream_name
 from kinelens.tasks.events.views import views_of
 from kinelens.tasks.loading import batch_for, loaded_steps
 from kinelens.tasks.settings import Settings
+from kinelens.weak import weakly
 
 # Enough to rank the unlikely ones too.
 _DIGITS = 8
@@ -32,7 +33,7 @@ class Recogniser:
         )
         self._sides = [bundle.manifest.encoders[name].input_shape[0] for name in task.streams.values()]
         self._steps = loaded_steps(
-            "streams and classifier", bundle, parts, choice.backend, choice.precision, self._work
+            "streams and classifier", bundle, parts, choice.backend, choice.precision, weakly(self._work)
         )
 
     def load(self) -> None:

@@ -16,6 +16,7 @@ from kinelens.tasks.people.boxes import Boxes, absolute, relative
 from kinelens.tasks.people.networks import AT_ONCE
 from kinelens.tasks.people.sight import Sight, fixed_regions, joined
 from kinelens.tasks.people.views import View, own_views, shared_views
+from kinelens.weak import weakly
 
 GRID = 8
 """Poselets slide over this many cells along each side of a person."""
@@ -37,7 +38,7 @@ class PoolingLooker:
         self._device, self._design, self._side = device, design, side
         self._trunk, self._head, self._graphs = trunk, head, graphs
         self._threads = 1 if device.is_host else None
-        self._step = device.step("encoder and classifier", self._work)
+        self._step = device.step("encoder and classifier", weakly(self._work))
 
     def look(self, photo: Photo, people: Boxes, lanes: int = 1, views: Sequence[View] | None = None) -> Sight:
         plan = own_views if self._design.views == "own" else shared_views

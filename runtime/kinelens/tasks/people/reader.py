@@ -23,6 +23,7 @@ from kinelens.tasks.people.scores import scores_of
 from kinelens.tasks.people.sight import PRESENT, Sight
 from kinelens.tasks.people.views import shared_views
 from kinelens.tasks.settings import Settings
+from kinelens.weak import weakly
 
 _DIGITS = 6
 
@@ -44,7 +45,7 @@ class PeopleReader:
         detector = bundle.manifest.tasks.get(DETECTOR)
         self.detector_task = detector if isinstance(detector, DetectorTask) else None
         self._detector_choice = cache(lambda: choose(*for_detector(bundle, request)))
-        self._detectors = BothWays(device, self._load_detector)
+        self._detectors = BothWays(device, weakly(self._load_detector))
 
     def load(self) -> None:
         self._lookers.get(wide=True)

@@ -15,6 +15,7 @@ from kinelens.network import LoadedNetwork
 from kinelens.tasks.loading import loaded_steps
 from kinelens.tasks.saliency.networks import ENCODER, READOUT, saliency_parts
 from kinelens.tasks.settings import Settings
+from kinelens.weak import weakly
 
 
 class Mapper:
@@ -24,7 +25,9 @@ class Mapper:
         self.labels, self.rate, self._task = list[str](), task.rate, task
         parts = saliency_parts(bundle, task, choice.backend.device)
         self._height, self._width, _ = bundle.manifest.encoders[task.encoder].input_shape
-        self._steps = loaded_steps("saliency", bundle, parts, choice.backend, choice.precision, self._work)
+        self._steps = loaded_steps(
+            "saliency", bundle, parts, choice.backend, choice.precision, weakly(self._work)
+        )
 
     def load(self) -> None:
         self._steps.get(wide=True)

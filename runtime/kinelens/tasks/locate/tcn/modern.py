@@ -9,6 +9,7 @@ from kinelens.network import Floats, Network
 from kinelens.tasks.locate.tcn.anchors import place
 from kinelens.tasks.locate.tcn.found import Found, one_thread
 from kinelens.tasks.locate.tcn.selection import Selector
+from kinelens.weak import weakly
 
 BINS = 3
 """For each of an anchor's four windows."""
@@ -27,7 +28,7 @@ class ModernDetector:
     ) -> None:
         self._device, self._anchors, self._threshold = device, anchors, threshold
         self._timeline, self._head = timeline, head
-        self._step = device.step("localizer", self._propose)
+        self._step = device.step("localizer", weakly(self._propose))
         self._room_per_anchor = 1
         """For candidates, on a GPU. It grows whenever a block had more, and that block is run again."""
         self.margin: int | None = margin_of(anchors)
