@@ -6,8 +6,8 @@ BUILD_IN_PLACE := --no-build-isolation --config-settings=build-dir=build/editabl
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint acceptance bench accuracy bench-locate accuracy-locate bench-people accuracy-people bench-backends backend-check install install-check
-.PHONY: bench-events accuracy-events bench-saliency accuracy-saliency saliency-weights bench-live accuracy-live
+.PHONY: demo test lint acceptance bench accuracy accuracy-locate accuracy-people bench-backends backend-check install install-check
+.PHONY: accuracy-events accuracy-saliency saliency-weights bench-live accuracy-live
 
 # make demo VIDEO=hall.mp4 FIND="a dog, a person": make passes both on in the environment.
 demo: install
@@ -30,14 +30,15 @@ PYTHONS ?= $(SYSTEM_PYTHON)
 install-check: install
 	PYTHONS="$(PYTHONS)" $(PYTHON) -m pytest -s -m install tests/service/test_installs.py
 
+# make bench BENCH="--only saliency --inputs thumbnail" measures just that.
 bench: install
-	$(PYTHON) -m benchmarks.find.speed
+	$(PYTHON) -m benchmarks.speed $(BENCH)
 
 accuracy: install
 	$(PYTHON) -m benchmarks.find.accuracy
 
-bench-locate bench-people bench-events bench-saliency bench-live: bench-%: install
-	$(PYTHON) -m benchmarks.$*.speed
+bench-live: install
+	$(PYTHON) -m benchmarks.live.speed
 
 accuracy-locate accuracy-people accuracy-events accuracy-saliency accuracy-live: accuracy-%: install
 	$(PYTHON) -m benchmarks.$*.accuracy

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -102,6 +103,23 @@ def test_small_people_among_large_ones_are_told_apart_and_keep_their_order(peopl
     wanted = [person.action for person in truth]
     wanted[3:4] = likeliest(people("strips").model(picture, boxes=boxes[3:4]))
     assert likeliest(people("strips").model(picture, boxes=boxes)) == wanted
+
+
+@pytest.mark.parametrize("recipe", ["shared", "paper"])
+def test_a_crowd_is_spread_over_the_lanes_with_the_same_result(people, monkeypatch, recipe):
+    boxes = [[x, y, x + 40, y + 90] for x in range(50, 1800, 300) for y in range(50, 1000, 300)]
+    picture, threads, view = scene(7, boxes, (1920, 1080))[0], set(), Photo.view
+    monkeypatch.setattr(
+        Photo, "view", lambda *given, **more: threads.add(get_ident()) or view(*given, **more)
+    )
+    alone, spread = (
+        kinelens.load(people(recipe).bundle, threads=count, backend="onnxruntime", precision="fp32")(
+            picture, boxes=boxes
+        ).people
+        for count in (1, 2)
+    )
+    assert len(threads) > 2
+    np.testing.assert_allclose(*([[*p.actions.values()] for p in own] for own in (alone, spread)), atol=1e-4)
 
 
 def test_a_crowd_beyond_one_step_is_read_whole(people):

@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,7 +54,7 @@ class Stream:
         if not 1 <= len(sources) <= MAX_SOURCES:
             raise UsageError(f"Give from 1 to {MAX_SOURCES} sources, not {len(sources)}.")
         self._observer, self._boxes, self._drop = observer, boxes, drop
-        self._settings = replace(settings, min_score=None) if finder else settings
+        self._settings = settings
         self._changed, self._stopping = threading.Condition(), threading.Event()
         self._pool, self._asked_to_stop = ThreadPoolExecutor(lanes, thread_name_prefix="kinelens"), False
         rate, steps, new_track = (

@@ -8,7 +8,7 @@ from av.video.frame import VideoFrame
 
 from kinelens.live.inbox import Tick
 from kinelens.media.sampling import Sample
-from kinelens.media.thinning import ticks_before
+from kinelens.media.thinning import Ticks
 
 
 class Rates(NamedTuple):
@@ -32,21 +32,19 @@ class Ticker:
     origin: float
 
     def __post_init__(self) -> None:
-        self._fine = self._pictures = 0
+        self._fine, self._pictures = Ticks(self.rates.locate * self.rates.steps), Ticks(self.rates.images)
         self._between: list[VideoFrame] = []
 
     def ticks(self, until: float, frame: Callable[[], VideoFrame]) -> list[Tick]:
         """Those before `until` that are still to come. `frame` gives what is on screen at them."""
         (rate, steps, image_rate), found = self.rates, dict[float, Tick]()
-        while self._fine < ticks_before(until - self.origin, rate * steps):
-            if self._fine % steps:
+        for tick in self._fine.before(until - self.origin):
+            if tick % steps:
                 self._between.append(frame())
             else:
-                time = round(self.origin + self._fine // steps / rate, 6)
+                time = round(self.origin + tick // steps / rate, 6)
                 found[time], self._between = Tick(time, Sample(frame(), self._between), None), []
-            self._fine += 1
-        while self._pictures < ticks_before(until - self.origin, image_rate):
-            time = round(self.origin + self._pictures / image_rate, 6)
+        for tick in self._pictures.before(until - self.origin):
+            time = round(self.origin + tick / image_rate, 6)
             found[time] = Tick(time, found[time].sample if time in found else None, frame())
-            self._pictures += 1
         return [found[time] for time in sorted(found)]

@@ -24,6 +24,19 @@ def ticks_before(seconds: float, rate: float) -> int:
     return max(0, math.ceil((seconds - _TICK_TOLERANCE_SECONDS) * rate))
 
 
+class Ticks:
+    """Counts off the times 0, 1/rate, 2/rate..., each once."""
+
+    def __init__(self, rate: float) -> None:
+        self.rate, self._next = rate, 0
+
+    def before(self, seconds: float) -> range:
+        """The numbers of those that have not been given yet."""
+        due = range(self._next, ticks_before(seconds, self.rate))
+        self._next += len(due)
+        return due
+
+
 def thinned(
     packets: "Iterator[av.Packet[Any]]",
     roles: Roles,

@@ -8,7 +8,7 @@ from functools import partial
 from av.video.frame import VideoFrame
 
 from kinelens.media.scaling import Picture, as_displayed, displayed_size
-from kinelens.media.thinning import ticks_before
+from kinelens.media.thinning import Ticks
 from kinelens.media.video import Video
 from kinelens.results import Frame
 
@@ -23,7 +23,7 @@ class Listener:
         """Under `many` frames are looked at one by one, each with all the lanes."""
         self._look, self._rate, self._lanes, self._many = look, rate, lanes, many
         self._pool, self._wide = ThreadPoolExecutor(lanes, thread_name_prefix="kinelens"), False
-        self._frames, self._coming, self._ticks = list[Frame](), deque[Future[list[Frame]]](), 0
+        self._frames, self._coming, self._ticks = list[Frame](), deque[Future[list[Frame]]](), Ticks(rate)
         self.size = 0, 0
         """The height and width of the first frame. A video may change its size, but boxes stay in these."""
 
@@ -39,12 +39,11 @@ class Listener:
         self._pool.shutdown(cancel_futures=True)
 
     def _hear(self, pixel_aspect: float, until: float, frame: VideoFrame) -> None:
-        while self._ticks < ticks_before(until, self._rate):
-            self.size = self.size if self._ticks else displayed_size(frame, pixel_aspect)
-            shot = self._ticks / self._rate, partial(as_displayed, frame, pixel_aspect, self.size)
+        for tick in self._ticks.before(until):
+            self.size = self.size if tick else displayed_size(frame, pixel_aspect)
+            shot = tick / self._rate, partial(as_displayed, frame, pixel_aspect, self.size)
             self._collect(0 if self._wide else self._lanes)
             self._coming.append(self._pool.submit(self._look, [shot], self._wide))
-            self._ticks += 1
 
     def _collect(self, most_left: int) -> None:
         while len(self._coming) > most_left:

@@ -115,11 +115,7 @@ class Observer:
             images, size = list(group), self._batch
             lanes = self.lanes if len(images) >= PICTURES_A_LANE * self.lanes else 1
             batches = (images[first : first + size] for first in range(0, len(images), size))
-            observe = partial(
-                self._observe,
-                settings=replace(settings, min_score=None) if finder else settings,
-                wide=lanes == 1,
-            )
+            observe = partial(self._observe, settings=settings, wide=lanes == 1)
             with closing(in_lanes(batches, observe, lanes)) as calls:
                 yield from (partial(_unless_failed, one) for call in calls for one in call())
 
@@ -144,10 +140,7 @@ class Observer:
     ) -> Result:
         if settings.color != "rgb":
             raise UsageError(f"{source} is a video, and color is for arrays. Leave it out.")
-        # Beside a localizer, the minimum score is that one's.
-        look = partial(
-            self._frames, boxes=boxes, settings=replace(settings, min_score=None) if finder else settings
-        )
+        look = partial(self._frames, boxes=boxes, settings=settings)
         path, rate = Path(source).expanduser(), self.rate_for(settings)
         with closing(Listener(look, rate, self.lanes, PICTURES_A_LANE * self.lanes)) as listener:
             if finder:

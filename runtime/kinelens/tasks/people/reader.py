@@ -9,7 +9,7 @@ import numpy as np
 from kinelens.backends import Request
 from kinelens.bundle import Bundle
 from kinelens.choice import Choice, choose, for_detector
-from kinelens.defaults import DETECTOR, PARTS
+from kinelens.defaults import DETECTOR, LOCATE, PARTS
 from kinelens.errors import UsageError
 from kinelens.manifest import DetectorTask, PeopleTask
 from kinelens.media.images import Photo
@@ -66,8 +66,9 @@ class PeopleReader:
         if given is None:
             detector = self._detectors.get(wide)
             assert self.detector_task is not None
-            least = self.detector_task.min_score if settings.min_score is None else settings.min_score
-            boxes, scores = detector.find(photo, least)
+            # Beside a localizer, the minimum score is that one's.
+            least = None if LOCATE in self._bundle.manifest.tasks else settings.min_score
+            boxes, scores = detector.find(photo, self.detector_task.min_score if least is None else least)
         else:
             scores = np.ones(len(boxes := given(photo)), np.float32)
         if not len(boxes):
