@@ -23,7 +23,7 @@ lint: install
 	.venv/bin/lint-imports --no-cache
 
 acceptance: install
-	$(PYTHON) -m pytest -s -m acceptance tests/acceptance
+	$(PYTHON) -m pytest -s -m acceptance tests/acceptance tests/manual
 
 # make install-check PYTHONS="python3.10 python3.14" compiles twice for each. Its git install sees only commits.
 PYTHONS ?= $(SYSTEM_PYTHON)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from kinelens.array_file import read_arrays
 from kinelens.defaults import CHECKPOINT_CONFIG, DETECTOR, PEOPLE, TASKS
 from kinelens.errors import BundleError
-from kinelens.files import sha256_of, staged_folder
+from kinelens.files import is_same, real_path, sha256_of, staged_folder
 from kinelens.graph_file import read_signature
 from kinelens.manifest import (
     FORMAT_VERSION,
@@ -179,9 +179,14 @@ def check_replaceable(folder: Path) -> None:
 
 def check_ours(folder: Path, kind: str, own_names: Callable[[], set[str]]) -> None:
     """Refuses a destination that cannot be written, or holds anything but the files of one `kind`."""
-    parent = next((parent for parent in folder.resolve().parents if parent.exists()), folder)
+    parent = next((parent for parent in real_path(folder).parents if parent.exists()), folder)
     if not (parent.is_dir() and os.access(parent, os.W_OK)):
         raise BundleError(f"Cannot write {folder}: {parent} is not a writable folder.")
+    if os.path.ismount(real_path(folder)) or is_same(folder, Path()):
+        raise BundleError(
+            f"A {kind} replaces its folder whole, and {folder} is a mount point or the working folder. "
+            "Name a new folder inside it."
+        )
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     try:

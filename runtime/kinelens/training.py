@@ -40,7 +40,7 @@ _MOST_UPDATES = 10_000_000
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    """The keywords of `kinelens.train`; each task's page in docs/ describes its own."""
+    """The keywords of `kinelens.train`; docs/train.md describes them."""
 
     media: PathLike | None = None
     subset: str | None = None

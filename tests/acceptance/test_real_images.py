@@ -1,4 +1,4 @@
-"""Real models of events and saliency. The floors lie a little under the figures in docs/benchmarks.md."""
+"""Real models of events and saliency. The floors lie a little under the figures in the manual."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Real models of people. The floors lie a little under the figures in docs/benchmarks.md."""
+"""Real models of people. The floors lie a little under the figures in docs/people.md."""
 
 import pytest
 

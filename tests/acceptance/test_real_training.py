@@ -1,4 +1,4 @@
-"""Training with the defaults on public data. The floors lie under the lowest seed in docs/benchmarks.md."""
+"""Training with the defaults on public data. The floors lie under the lowest seed in docs/locate.md."""
 
 import pytest
 

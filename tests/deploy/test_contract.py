@@ -5,6 +5,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -14,6 +15,7 @@ from kinelens.backends import Request
 from kinelens.bundle import Bundle
 from kinelens.choice import choices
 from kinelens.errors import BackendError
+from kinelens.files import sha256_of
 from kinelens.network import LoadedNetwork
 from kinelens.parts import all_parts
 from kinelens.tasks.locate.tcn.stream import Stream
@@ -105,9 +107,14 @@ def test_segments_from_video_match_pytorch(options, video_bundle, video_checkpoi
 def test_a_manifest_that_understates_an_output_is_an_error_not_an_overrun(options, trained, tmp_path):
     copy = shutil.copytree(trained().bundle, tmp_path / "bundle")
     manifest = json.loads((copy / "manifest.json").read_text())
-    manifest["tasks"]["locate"]["graphs"]["head"]["outputs"]["shifts"]["shape"] = [1]
+    graph, model = manifest["tasks"]["locate"]["graphs"]["timeline"], onnx.load(copy / "timeline.fp32.onnx")
+    graph["outputs"]["features"]["shape"] = [1]
+    # A graph that states this size is refused before any back end sees it.
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_param = "any"
+    onnx.save(model, copy / "timeline.fp32.onnx")
+    graph["variants"][0]["file"]["sha256"] = sha256_of(copy / "timeline.fp32.onnx")
     (copy / "manifest.json").write_text(json.dumps(manifest))
-    with pytest.raises(BackendError, match=r"shifts|shape"):
+    with pytest.raises(BackendError, match=r"features|shape"):
         kinelens.load(copy, **options)(rows(50))
 
 

@@ -12,7 +12,14 @@ from tests.manual.pages import PAGES, ROOT, SLOW, blocks_in, blocks_of, programs
 MARKS = (None, SLOW, *(f"not run: {reason}" for reason in ("install", "make", "GPU", "camera", "Ray")))
 LANGUAGES = ("sh", "python", "pycon", "json", "csv", "text")
 OTHER_PROGRAMS = ("make", "pip", "python3", "source", "ffmpeg")
-OTHER_PROGRAMS_OPTIONS = {"--cpus", "--no-deps", "--loadEngine", "--system-site-packages"}
+OTHER_PROGRAMS_OPTIONS = {
+    "--cpus",
+    "--inputs",
+    "--only",
+    "--no-deps",
+    "--loadEngine",
+    "--system-site-packages",
+}
 SOURCE_FOLDERS = ("runtime", "export", "kernels", "benchmarks", "tests", "examples")
 
 every_page = pytest.mark.parametrize("page", PAGES)

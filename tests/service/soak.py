@@ -89,11 +89,7 @@ def videos(load, video):
 
 
 def loads(load, video):
-    def call(_):
-        load()(video)
-        gc.collect()
-
-    return call
+    return lambda _: load()(video)
 
 
 def growth(job, calls, bundle="", backend="", video=""):

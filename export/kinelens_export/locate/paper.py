@@ -1,4 +1,4 @@
-"""The Temporal Context Network as published. docs/train.md lists where it departs from the paper."""
+"""The Temporal Context Network as published. docs/locate.md lists where it departs from the paper."""
 
 import torch
 from torch import Tensor, nn

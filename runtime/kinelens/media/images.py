@@ -44,6 +44,7 @@ class Photo:
             self.name = str(self._path)
             with _opened(self._path) as image:
                 self._is_jpeg, (self.width, self.height) = image.format in ("JPEG", "MPO"), image.size
+                self._check_size()
                 # Only a JPEG is sure to give its orientation and its stored size before it is decoded.
                 if not self._is_jpeg:
                     self._decoded[1] = _as_displayed(image)
@@ -57,6 +58,9 @@ class Photo:
             self.name, self._is_jpeg, self._decoded[1] = ARRAY, False, _checked_array(source)
         if self._decoded:
             self.height, self.width = self._decoded[1].shape[:2]
+        self._check_size()
+
+    def _check_size(self) -> None:
         if not (min(self.width, self.height) > 0 and max(self.width, self.height) <= MAX_SIDE):
             raise MediaError(
                 f"{self.name} is {self.width} x {self.height} pixels. A side must be from 1 to {MAX_SIDE:,}."

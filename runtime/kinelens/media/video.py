@@ -12,11 +12,10 @@ from av.format import Flags
 from av.video.frame import VideoFrame
 
 from kinelens.errors import MediaError
-from kinelens.media.container import open_video
+from kinelens.media.container import MAX_SECONDS, open_video, too_long
 from kinelens.media.references import roles_in
 from kinelens.media.thinning import thinned, ticks_before
 
-MAX_SECONDS = 7 * 24 * 3600
 # Transport streams restart their clock when recordings are joined; players carry straight on.
 _CLOCK_JUMP_SECONDS = 10.0
 _CLOCK_REWIND_SECONDS = 0.5
@@ -94,7 +93,7 @@ class Video:
             length = frame.duration * self._seconds_per_pts if frame.duration > 0 else usual_length
             self.duration = time + length
             if self.duration > MAX_SECONDS:
-                raise MediaError(f"{self.path} runs past the limit of 7 days. Split it into shorter files.")
+                raise too_long(self.path)
             yield time, frame
         if not self.duration:
             raise MediaError(f"{self.path} has no frame that can be decoded. Check that it plays.")

@@ -105,7 +105,7 @@ def _rows(text: str, separator: str, path: Path, *, strict: bool = True) -> Iter
         for raw in reader:
             if strict and any("\n" in cell for cell in raw) and _swallows_rows(raw, separator):
                 raise csv.Error
-            cells = [re.sub(r"^'(?=\s*[-=+@])", "", cell).strip() for cell in raw]
+            cells = [re.sub(r"^'(?=[\t\r]|\s*[-=+@])", "", cell).strip() for cell in raw]
             is_comment = cells and cells[0].startswith("#") and not any(cells[1:])
             if re.search(r"\w", "".join(cells)) and not is_comment:
                 yield line, cells
