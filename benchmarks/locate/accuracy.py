@@ -62,7 +62,7 @@ def _in_pytorch(name: str, checkpoint: Path) -> float:
     for video in read_dataset(DATA_SETS[name].folder):
         if video.subset == "validation" and video.path:
             if name == FIR:
-                segments = eager.on_video(video.path, 0, skipping=True)
+                segments = eager.on_video(video.path, 0)
             else:
                 segments = eager.on_features(np.load(video.path).astype(np.float32), 0)
             found += [Event(video.name, s.label, s.start, s.end, s.score) for s in segments]

@@ -1,11 +1,13 @@
 """python -m benchmarks.speed: measures, then writes the figures, the docs' tables and the chart."""
 
 import argparse
+import compileall
 import json
 import os
 from typing import Any
 
 from benchmarks.models import record, recorded
+from benchmarks.places import ROOT
 from benchmarks.speed import latency, operators, publish, tasks
 from benchmarks.speed.cases import INPUTS, SUBJECTS
 
@@ -24,6 +26,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     threads = arguments.threads
+    for folder in ("runtime", "export", "benchmarks"):
+        compileall.compile_dir(ROOT / folder, quiet=1)  # as installing a wheel does
     for name in arguments.only:
         if name == _OPERATORS:
             record("speed", {name: operators.measure()})

@@ -23,11 +23,12 @@ INPUTS: dict[str, Callable[[], Input]] = {
     "12 MP photo": inputs.large_photo,
     "100 small photos": partial(inputs.album, 100, (640, 480)),
     "16 photos of 12 MP": partial(inputs.album, 16, (4000, 3000)),
+    "16 large people": inputs.group,
     "100 people in 4K": inputs.crowd,
     "10 minutes": partial(inputs.features, 10),
     "10 hours": partial(inputs.features, 600),
 }
-_CLIP, MINUTE, _4K, _, _THUMBNAIL, _PHOTO, _SMALL, _LARGE, _CROWD, *_FEATURES = INPUTS
+_CLIP, MINUTE, _4K, _, _THUMBNAIL, _PHOTO, _SMALL, _LARGE, _GROUP, _CROWD, *_FEATURES = INPUTS
 _PICTURES, _VIDEOS = [_THUMBNAIL, _PHOTO], [MINUTE, _4K, HOUR]
 
 
@@ -43,7 +44,7 @@ class Subject:
 
     def targets_for(self, title: str) -> tuple[float, ...]:
         """One for each peer. No script may be faster, and a crowd is meant to gain the most."""
-        own = (30,) if title == _CROWD else self.targets
+        own = (30,) if title in (_GROUP, _CROWD) else self.targets
         return (*own, 1, 1, 1)[:3]
 
 
@@ -51,7 +52,7 @@ SUBJECTS = {
     "find": Subject("find", lambda: open_bundle("find").folder, [_CLIP, *_VIDEOS], (3, 2.5)),
     "locate": Subject("locate", partial(default_localizer, FIR), [_CLIP, *_VIDEOS], (3,)),
     "locate, from features": Subject("locate", partial(default_localizer, SALADS), _FEATURES, (4,)),
-    "people, given boxes": Subject("people", light, [*_PICTURES, _CROWD, _SMALL, *_VIDEOS], (5,)),
+    "people, given boxes": Subject("people", light, [*_PICTURES, _GROUP, _CROWD, _SMALL, *_VIDEOS], (5,)),
     "people, detected": Subject("detect", light, _PICTURES),
     "events": Subject("events", partial(recipe, "default"), [*_PICTURES, _SMALL, _LARGE, _4K], (3, 2.5)),
     "events, light": Subject(

@@ -115,6 +115,13 @@ def album(count: int, size: tuple[int, int]) -> Input:
     return _made(f"{count} of {size[0]}x{size[1]}", make, size)
 
 
+def group() -> Input:
+    """Sixteen boxes that are large enough for the whole picture's map."""
+    corners = np.array([(210 * (place % 8) + 40, 520 * (place // 8) + 20) for place in range(16)])
+    made = _made("group.jpg", partial(_photograph, 200, (1920, 1080)), (1920, 1080))
+    return made._replace(boxes=np.hstack([corners, corners + np.array([340, 500])]).tolist())
+
+
 def crowd() -> Input:
     """A 4K picture of 100 people, each too small for the whole picture's map."""
     cell = np.array([384, 216])

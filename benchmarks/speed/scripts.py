@@ -249,13 +249,14 @@ def people(script: Script, detects: bool = False) -> Run:
 
     def boxes_in(image: Image.Image, given: Input) -> Scores:
         if detector is None:
-            return np.array(given.boxes) / (given.size * 2) * (image.size * 2)
+            return np.asarray(np.array(given.boxes) / (given.size * 2) * (image.size * 2))
         pixels = np.array(image.resize(script.size(DETECTOR), Image.Resampling.BILINEAR))
         (scores,), (fractions,) = detector.run(pixels[None])
         return np.asarray(fractions[scores >= finder.min_score].clip(0, 1) * (image.size * 2))
 
     def run(given: Input) -> Scores:
-        is_whole = len(given.boxes) == 1 and not detects
+        whole_view, *tiled = shared_views(np.array(given.boxes), np.array([0.0, 0.0, *given.size]))
+        is_whole = not (tiled or detects) and tuple(whole_view.box[2:]) == given.size
         waiting: list[tuple[Scores, Scores]] = []
 
         def tiles() -> Iterator[reading.Pixels]:
@@ -270,9 +271,9 @@ def people(script: Script, detects: bool = False) -> Run:
                     yield np.array(image.resize(size, Image.Resampling.BILINEAR, tuple(view.box)))
                 first += len(boxes)
 
-        scores = {}
+        scores: dict[int, Scores] = {}
         for number, squares in enumerate(
-            encoder.each(tiles(), many=not given.is_picture or len(given.boxes) > 1)
+            encoder.each(tiles(), many=not given.is_picture or len(tiled) > BATCH)
         ):
             places, regions = waiting[number]
             rois = np.insert(regions.reshape(-1, 4), 0, 0, axis=1)

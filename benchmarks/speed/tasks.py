@@ -24,7 +24,7 @@ from benchmarks.speed.worker import OURS
 
 Row = dict[str, Any]
 _LEAST_CORRELATION = 0.8
-_FEWEST_TURNS, _MOST_TURNS, _SECONDS_A_ROW = 2, 5, 10
+_FEWEST_TURNS, _MOST_TURNS, _SECONDS_A_ROW = 2, 9, 12
 # Until the last contender's threads have stopped spinning.
 _REST_SECONDS = 0.1
 

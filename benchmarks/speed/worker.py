@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kinelens import Model
 
 OURS = "kinelens"
-_TURN_SECONDS = 0.2
+_TURN_SECONDS = 0.15
 
 Job = tuple[str, str, Path, int]
 """The contender, the script, the bundle and the threads."""

@@ -14,7 +14,7 @@ from kinelens.manifest import DetectorTask, Encoder, Manifest, Task, TrainedTask
 from kinelens.precision import OverBudgetError
 from kinelens.progress import say
 from kinelens.tasks.locate.reader import PhraseReader
-from kinelens.variants import Kind, Selection, kinds_of
+from kinelens.variants import Kind, Selection, is_dynamic_int8, kinds_of
 
 
 @dataclass(frozen=True)
@@ -141,10 +141,7 @@ def _to_make(encoder: Encoder, wanted: Sequence[Kind], order: Order) -> list[Kin
     held = {kind for variant in variants for kind in kinds_of(variant)}
     fixed = held
     if order.calibration and encoder.input_kind != "text":
-        # SigLIP's int8 for CPUs finds its ranges anew in each frame, so there is nothing to calibrate.
-        fixed = {
-            k for v in variants if v.precision == "fp32" or v.backends == ["onnxruntime"] for k in kinds_of(v)
-        }
+        fixed = {k for v in variants if v.precision == "fp32" or is_dynamic_int8(v) for k in kinds_of(v)}
         if fixed.issuperset(wanted):
             raise UsageError(
                 "None of these variants is calibrated. Leave out --calibrate, or ask for int8 or fp16."

@@ -18,15 +18,19 @@ from kinelens.defaults import DETECTOR
 from kinelens.errors import BackendError
 from kinelens.machine import cpu_features, free_memory
 from kinelens.manifest import TrainedTask, encoders_of
+from kinelens.network import variant_for
 from kinelens.parts import main_parts, precisions_of, task_of
 from kinelens.trial import Trial
+from kinelens.variants import is_dynamic_int8
 
 _LEAST_ROUNDS, _MOST_ROUNDS, _MOST_SECONDS = 3, 12, 1.0
 # A lead this large is not noise, so the race may stop early.
 _CLEAR_LEAD = 1.5
 # A smaller gain is, and then the earlier choice stands: that keeps like machines choosing alike.
 _WORTHWHILE = 0.97
-_SLOW_TO_TIME = 200_000_000  # bytes of graphs
+# In bytes of graphs.
+_SLOW_TO_TIME = 200_000_000
+_LARGE_IN_INT8 = 10_000_000
 _COPIES_WHILE_LOADING = 4
 
 
@@ -113,7 +117,7 @@ def _fastest(bundle: Bundle, rivals: Sequence[Choice]) -> Choice:
     best: tuple[Choice, list[Trial]] | None = None
     failures: list[str] = []
     beaten: set[str] = set()
-    if sum(_size(bundle, rival) for rival in rivals) > _SLOW_TO_TIME:
+    if sum(_size(bundle, own) for own in rivals) > _SLOW_TO_TIME and not _is_unbeatable(bundle, rivals[0]):
         print("Timing the back ends and precisions. This happens once on a machine.", file=sys.stderr)
     for rival in rivals:
         backend = rival.backend
@@ -135,10 +139,26 @@ def _fastest(bundle: Bundle, rivals: Sequence[Choice]) -> Choice:
             beaten.add(backend.name)
         if best is None or _is_faster(trials, best[1]):
             best = rival, trials
+        if _is_unbeatable(bundle, rival):
+            break
         del trials, rival
     if best is None:
         raise BackendError("\n".join(dict.fromkeys(failures)))
     return best[0]
+
+
+def _is_unbeatable(bundle: Bundle, choice: Choice) -> bool:
+    """A large transformer is all matrix products, and VNNI does those twice as fast as any float.
+
+    Its rivals would take seconds to load, and several times the memory.
+    """
+    features = set(cpu_features())
+    if choice.precision != "int8" or "amx_bf16" in features or not features & {"avx512_vnni", "avx_vnni"}:
+        return False
+    variant = variant_for(
+        main_parts(bundle, choice.backend.device)[0].graphs[0], choice.backend.family, "int8"
+    )
+    return variant is not None and is_dynamic_int8(variant) and _size(bundle, choice) > _LARGE_IN_INT8
 
 
 def _tolerance(bundle: Bundle) -> float:

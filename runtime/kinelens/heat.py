@@ -3,6 +3,7 @@
 import io
 import zlib
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,8 +79,10 @@ def _enlarged(grid: _Floats, height: int, width: int, top: float, *, from_zero: 
     floor = extremes.min() if from_zero else 0
     lines = (lines - floor) * (top * _PEAK / max(extremes.max() - floor, np.float32(1e-30)))
     rises, enlarged = lines[1:] - lines[:-1], np.empty((height, width), np.float32)
-    for first in range(0, height, count := 1 + _BAND_PIXELS // width):
-        rows = slice(first, first + count)
-        band = np.multiply(down[rows], rises[above[rows]], out=enlarged[rows])
-        band += lines[above[rows]]
+    # Where a line's rows fill a band, they need not look it up one by one.
+    by_line = height * width >= _BAND_PIXELS * len(grid) // 4
+    for first, last in pairwise(edges if by_line else [*range(0, height, 1 + _BAND_PIXELS // width), height]):
+        line = above[first] if by_line else above[first:last]
+        band = np.multiply(down[first:last], rises[line], out=enlarged[first:last])
+        band += lines[line]
     return enlarged.clip(0, top, out=enlarged) if from_zero else enlarged

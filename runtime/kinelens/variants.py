@@ -33,6 +33,11 @@ BACKENDS = {
 """Every kind that export can make, and the back ends that it suits."""
 
 
+def is_dynamic_int8(variant: Variant) -> bool:
+    """A transformer's int8 for CPUs, which finds its ranges anew in each picture."""
+    return variant.backends == ["onnxruntime"] and variant.precision == "int8"
+
+
 def kinds_of(variant: Variant) -> set[Kind]:
     return {
         kind

@@ -68,6 +68,25 @@ def test_the_winner_is_not_loaded_twice_and_bf16_spares_the_trial_of_fp32(clock,
     assert "openvino fp32" not in clock.tried and len(set(loads)) == len(loads) > 2
 
 
+@pytest.mark.parametrize(
+    ("features", "drifts", "is_alone"),
+    [
+        (["avx_vnni"], False, True),
+        (["avx_vnni"], True, False),
+        (["avx2"], False, False),
+        (["avx_vnni", "amx_bf16"], False, False),
+    ],
+)
+def test_a_large_transformer_in_int8_has_no_rival_with_vnni(
+    clock, phrase_bundle, monkeypatch, features, drifts, is_alone
+):
+    monkeypatch.setattr(choice, "cpu_features", lambda: features)
+    monkeypatch.setattr(choice, "_LARGE_IN_INT8", 0)
+    clock.drifting += ["onnxruntime int8"] * drifts
+    assert (chosen(phrase_bundle) == "onnxruntime int8") != drifts
+    assert (clock.tried == ["onnxruntime int8"]) == is_alone
+
+
 def test_auto_passes_over_a_fast_choice_that_is_wrong_here(clock, video_bundle):
     clock.times |= {"openvino int8": 0.1, "onnxruntime fp32": 0.5}
     clock.drifting.append("openvino int8")

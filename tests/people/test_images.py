@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from kinelens.errors import MediaError, UsageError
+from kinelens.media import images
 from kinelens.media.images import Photo
 
 PICTURE = np.random.default_rng(0).integers(256, size=(12, 20, 3), dtype=np.uint8)
@@ -28,6 +29,32 @@ def test_every_exif_orientation_is_shown_upright(awkward):
     for path in sorted((awkward / "exif").glob("*.jpg")):
         with Image.open(path) as image:
             assert max(difference(whole(source), upright) for source in (path, image)) < 4, path
+
+
+@pytest.mark.parametrize("orientation", range(10))
+@pytest.mark.parametrize("size", [(211, 157), (1, 9), (9, 1)])
+def test_a_turned_jpeg_gives_pillows_pixels_and_the_views_of_those(tmp_path, orientation, size):
+    exif, path = Image.Exif(), tmp_path / "turned.jpg"
+    exif[0x0112] = orientation
+    Image.fromarray(PICTURE).resize(size).save(path, exif=exif, progressive=orientation % 2)
+    photo, shown = Photo(path), np.asarray(ImageOps.exif_transpose(Image.open(path)))
+    np.testing.assert_array_equal(photo.pixels(), shown)
+    box = [0.1 * photo.width, 0.3 * photo.height, 0.7 * photo.width, 0.9 * photo.height]
+    np.testing.assert_allclose(photo.view(box, 70, 50), Photo(shown).view(box, 70, 50), atol=1)
+    assert difference(photo.view(photo.box, 12, 10), Photo(shown).view(photo.box, 12, 10)) < 4
+
+
+def test_views_that_were_announced_share_one_decoding(tmp_path, monkeypatch):
+    Image.fromarray(PICTURE).resize((800, 600)).save(tmp_path / "large.jpg")
+    reductions, decoded = [], images.decoded
+    monkeypatch.setattr(images, "decoded", lambda path, by: reductions.append(by) or decoded(path, by))
+    photo, boxes = Photo(tmp_path / "large.jpg"), [[0, 0, 800, 600], [0, 0, 100, 100], [0, 0, 200, 200]]
+    for box in boxes:
+        photo.for_views(boxes, 32).view(box, 32, 32)
+    assert reductions == [2]
+    # Another task's view does not depend on that.
+    photo.view(photo.box, 32, 32)
+    assert reductions == [2, 8]
 
 
 def test_every_awkward_file_has_its_displayed_size_and_a_picture(awkward):

@@ -1,9 +1,10 @@
 """Opens an image as a viewer shows it, and cuts resized views from it."""
 
+import copy
 import io
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from kinelens import _kernels, timing
 from kinelens.errors import MediaError, UsageError
+from kinelens.media.jpeg import rgb_as_displayed, turn_of
 from kinelens.media.scaling import Picture
 
 COLORS = ("rgb", "bgr")
@@ -21,9 +23,9 @@ PIL_IMAGE, ARRAY = UNSAVED = ("<image>", "<array>")
 """The names of images that are not files."""
 # Pillow also reads formats for which it runs other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
-_TURNED = (5, 6, 7, 8)
 # A JPEG is decoded at a half, a quarter or an eighth if that leaves this much more than a view needs.
-_SPARE_DETAIL = 1.5
+_SPARE_DETAIL = 1.4
+_REDUCTIONS = (8, 4, 2)
 _DLPACK_CPU = 1
 
 
@@ -36,19 +38,19 @@ class Photo:
         self._reversed, self._threads = color == "bgr", threads
         self._path: Path | None = None
         self._decoded: dict[int, Picture] = {}
-        self._decoding = threading.Lock()
+        self._decoding, self._coarsest = threading.Lock(), _REDUCTIONS[0]
         if self._reversed and isinstance(source, str | os.PathLike | Image.Image):
             raise UsageError("color is for arrays: a file or a PIL image knows its own. Leave it out.")
         if isinstance(source, str | os.PathLike):
             self._path = Path(source).expanduser()
             self.name = str(self._path)
             with _opened(self._path) as image:
-                self._is_jpeg, (self.width, self.height) = image.format in ("JPEG", "MPO"), image.size
+                self._is_jpeg, (self.width, self.height) = _is_jpeg(image), image.size
                 self._check_size()
                 # Only a JPEG is sure to give its orientation and its stored size before it is decoded.
                 if not self._is_jpeg:
                     self._decoded[1] = _as_displayed(image)
-                elif image.getexif().get(ExifTags.Base.Orientation) in _TURNED:
+                elif turn_of(image)[0]:
                     self.height, self.width = image.size
         elif isinstance(source, Image.Image):
             self.name, self._is_jpeg = PIL_IMAGE, False
@@ -77,25 +79,57 @@ class Photo:
                 self._decoded[reduction] = decoded(self._path, reduction)
             return self._decoded[reduction]
 
+    def for_views(self, boxes: Iterable[Sequence[float]], side: int) -> "Photo":
+        """The same photo, which cuts these squares, and any that need no more detail, from one decoding."""
+        twin = copy.copy(self)
+        twin._coarsest = min(self._reduction(box, side, side) for box in boxes)
+        return twin
+
+    def _reduction(self, box: Sequence[float], height: int, width: int) -> int:
+        x0, y0, x1, y1 = box
+        spare = min((x1 - x0) / width, (y1 - y0) / height) / _SPARE_DETAIL if self._is_jpeg else 1
+        return next((reduction for reduction in _REDUCTIONS if reduction <= min(spare, self._coarsest)), 1)
+
     def view(self, box: Sequence[float], height: int, width: int, into: Picture | None = None) -> Picture:
         """The box, which must be inside the image, stretched to this size."""
         x0, y0, x1, y1 = box
-        spare = min((x1 - x0) / width, (y1 - y0) / height) / _SPARE_DETAIL if self._is_jpeg else 1
-        pixels = self.pixels(next((reduction for reduction in (8, 4, 2) if reduction <= spare), 1))
+        pixels = self.pixels(self._reduction(box, height, width))
         rows, columns = pixels.shape[:2]
         if (rows, columns) != (self.height, self.width):
             x0, x1 = x0 / self.width * columns, x1 / self.width * columns
             y0, y1 = y0 / self.height * rows, y1 / self.height * rows
         view = np.empty((height, width, 3), np.uint8) if into is None else into
         with timing.stage("crop"):
-            _kernels.crop_picture(pixels, (x0, y0, x1, y1), view, self._reversed, self._threads)
+            _crop(pixels, (x0, y0, x1, y1), view, self._reversed, self._threads)
         return view
 
 
 def decoded(jpeg: Path, reduction: int) -> Picture:
     with _opened(jpeg) as image:
         image.draft("RGB", (max(image.width // reduction, 1), max(image.height // reduction, 1)))
-        return _as_displayed(image)
+        return rgb_as_displayed(image) if image.mode == "RGB" and _is_jpeg(image) else _as_displayed(image)
+
+
+def _is_jpeg(image: Image.Image) -> bool:
+    return image.format in ("JPEG", "MPO")
+
+
+def _crop(pixels: Picture, box: Sequence[float], view: Picture, reverse: bool, threads: int) -> None:
+    """The kernel reads along the rows in memory, so of a turned picture it is the small view that turns."""
+    x0, y0, x1, y1 = box
+    if pixels.shape[1] > 1 and abs(pixels.strides[1]) > 4:
+        pixels, box, turned = pixels.swapaxes(0, 1), (y0, x0, y1, x1), view.swapaxes(0, 1)
+    elif pixels.strides[1] < 0:
+        pixels, box, turned = (
+            pixels[:, ::-1],
+            (pixels.shape[1] - x1, y0, pixels.shape[1] - x0, y1),
+            view[:, ::-1],
+        )
+    else:
+        _kernels.crop_picture(pixels, (x0, y0, x1, y1), view, reverse, threads)
+        return
+    _crop(pixels, box, stored := np.empty(turned.shape, np.uint8), reverse, threads)
+    turned[:] = stored
 
 
 @contextmanager

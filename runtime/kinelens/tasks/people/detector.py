@@ -16,11 +16,11 @@ class Detector:
         def work(pixels: Buffer) -> Sequence[Buffer]:
             return networks["detections"](*networks["detector"](pixels))
 
-        self._side, self._step = side, device.step("detector", work)
+        self.side, self._step = side, device.step("detector", work)
 
     def find(self, photo: Photo, min_score: float) -> tuple[Boxes, Floats]:
         """The likeliest comes first."""
-        (scores,), (fractions,) = self._step(photo.view(photo.box, self._side, self._side)[None])
+        (scores,), (fractions,) = self._step(photo.view(photo.box, self.side, self.side)[None])
         image = np.array(photo.box, np.float64)
         boxes = clipped(absolute(fractions, image), image).round(1)
         order = np.argsort(-scores, kind="stable")

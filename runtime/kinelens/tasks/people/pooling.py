@@ -43,6 +43,7 @@ class PoolingLooker:
     def look(self, photo: Photo, people: Boxes, lanes: int = 1, views: Sequence[View] | None = None) -> Sight:
         plan = own_views if self._design.views == "own" else shared_views
         views = views or plan(people, np.array(photo.box, np.float64))
+        photo = photo.for_views((view.box.tolist() for view in views), self._side)
         sights = each_in_lanes(views, partial(self._look_in, photo, people), lanes)
         return joined([sight for own in sights for sight in own], [view.people for view in views])
 

@@ -68,6 +68,7 @@ class PeopleReader:
             assert self.detector_task is not None
             # Beside a localizer, the minimum score is that one's.
             least = None if LOCATE in self._bundle.manifest.tasks else settings.min_score
+            photo = photo.for_views([photo.box], detector.side)
             boxes, scores = detector.find(photo, self.detector_task.min_score if least is None else least)
         else:
             scores = np.ones(len(boxes := given(photo)), np.float32)

@@ -50,7 +50,7 @@ class WarpingLooker:
             return vector
 
         rows, streams = np.nonzero(found[:, : len(encoders)])
-        boxes = zip(streams, regions[rows, streams], strict=True)
+        boxes = zip(streams.tolist(), regions[rows, streams], strict=True)
         vectors = list(each_in_lanes(boxes, lambda pair: embed(*pair), lanes))
         features = np.zeros((*found.shape, len(vectors[0])), np.float32)
         features[rows, streams] = vectors

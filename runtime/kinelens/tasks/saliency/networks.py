@@ -16,7 +16,7 @@ def saliency_parts(bundle: Bundle, task: SaliencyTask, device: Device) -> list[P
     if readout := task.graphs.get(READOUT):
         if any(last.outputs.get(name) != tensor for name, tensor in readout.inputs.items()):
             raise damaged(bundle.folder, "its readout was not made for its encoder")
-        parts.append(Part(READOUT, [last := readout], rows, exact=True))
+        parts.append(Part(READOUT, [last := readout], rows, exact=True, wide=True))
     if [len(shape) == 2 and min(shape) > 1 for shape in last.output_shapes] != [True]:
         raise damaged(bundle.folder, "it has no graph that gives a map")
     return parts

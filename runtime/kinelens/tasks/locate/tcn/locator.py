@@ -26,6 +26,8 @@ from kinelens.tasks.locate.tcn.stream import Block, Stream, longest_block
 from kinelens.viewing import Eyes
 
 GRAPHS = {"modern": ("timeline", "head"), "paper": ("timeline", "ranker", "classifier")}
+# So few do not repay starting threads.
+_ROWS_FOR_ONE_LANE = 10_000
 
 
 def make_detector(device: Device, learned: Learned, networks: Mapping[str, Network]) -> Detector:
@@ -60,6 +62,7 @@ class TrainedLocator:
         parts = localizer_parts(bundle, task)
         networks = {part.name: LoadedNetwork(bundle, part, backend, "fp32") for part in parts}
         self._task, self._eyes, self._channels = task, eyes, _channels(task)
+        self._lanes = backend.device.lanes if backend.device.is_host else 1
         self.detector = make_detector(backend.device, task.learned, networks)
 
     def locate(
@@ -78,7 +81,8 @@ class TrainedLocator:
                     "give it features from the same extractor, or train on videos."
                 )
             features, rate = Features(source), feature_fps or self._task.rate
-            blocks = self._run(features.chunks(self._channels, rate, self._task.rate), min_score)
+            lanes = self._lanes if features.rows > _ROWS_FOR_ONE_LANE else 1
+            blocks = self._run(features.chunks(self._channels, rate, self._task.rate), min_score, lanes)
             return self._result(features.name, features.rows / rate, blocks, None, frames_encoded=0)
         if not (is_video and isinstance(source, Path)):
             raise MediaError(
@@ -103,9 +107,8 @@ class TrainedLocator:
             blocks = self._run(chunks(), min_score)
         return self._result(str(path), video.duration, blocks, video.damage, encoded)
 
-    def _run(self, chunks: Iterable[Floats], min_score: float) -> list[Block]:
-        stream = Stream(self.detector, self._task.learned.anchors, min_score)
-        return [block for chunk in chunks for block in stream.push(chunk)] + stream.flush()
+    def _run(self, chunks: Iterable[Floats], min_score: float, lanes: int = 1) -> list[Block]:
+        return Stream(self.detector, self._task.learned.anchors, min_score).run(chunks, lanes)
 
     def _result(
         self, source: str, duration: float, blocks: list[Block], damage: str | None, frames_encoded: int

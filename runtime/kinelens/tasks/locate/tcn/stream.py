@@ -1,11 +1,14 @@
 """Push rows of features, get final segments: a file is a stream that ends."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from kinelens import ops
+from kinelens.ahead import each_in_lanes
 from kinelens.manifest import Anchors
 from kinelens.network import Floats
 from kinelens.results import Segment
@@ -72,39 +75,54 @@ class Stream:
         self._offset = 0  # the stream's number for the first step held
 
     def push(self, rows: Floats) -> list[Block]:
+        return [detect() for detect in self._due(rows)]
+
+    def flush(self) -> list[Block]:
+        return [detect() for detect in self._last()]
+
+    def run(self, chunks: Iterable[Floats], lanes: int) -> list[Block]:
+        """Pushes them all and flushes, with a block for each lane."""
+
+        def detections() -> Iterator[Callable[[], Block]]:
+            for rows in chunks:
+                yield from self._due(rows)
+            yield from self._last()
+
+        return list(each_in_lanes(detections(), lambda detect: detect(), lanes))
+
+    def _due(self, rows: Floats) -> Iterator[Callable[[], Block]]:
         rows = _joined([*self._spare_rows, rows])
         whole = len(rows) - len(rows) % self._step_rows
         self._spare_rows = [rows[whole:]] if whole < len(rows) else []
         if whole:
             self._hold(rows[:whole])
         if self._margin is None:
-            return []
-        blocks = []
+            return
         spent = _spent_steps(self._margin, rows.shape[1])
         while self._held >= spent + 2 * self._margin:
             steps = _joined(self._steps)
-            blocks.append(self._detect(steps[: spent + 2 * self._margin], before=spent + self._margin))
+            yield partial(self._detect, steps[: spent + 2 * self._margin], self._offset, spent + self._margin)
             self._steps = [steps[spent:]]
             self._held -= spent
             self._offset += spent
-        return blocks
 
-    def flush(self) -> list[Block]:
+    def _last(self) -> Iterator[Callable[[], Block]]:
         for rows in self._spare_rows:
             self._hold(rows)
-        return [self._detect(_joined(self._steps), before=None)] if self._steps else []
+        if self._steps:
+            yield partial(self._detect, _joined(self._steps), self._offset, None)
 
     def _hold(self, rows: Floats) -> None:
         self._steps.append(steps_of(rows, self._step_rows))
         self._held += len(self._steps[-1])
 
-    def _detect(self, steps: Floats, before: int | None) -> Block:
+    def _detect(self, steps: Floats, offset: int, before: int | None) -> Block:
         found, log_odds = self._detector.detect(steps, self._min_score)
         # After the first block, the steps held begin with a margin that has been reported already.
-        done = self._margin if self._offset and self._margin else 0
+        done = self._margin if offset and self._margin else 0
         if done or before:
             found = found.take((found.horizons >= done) & (found.horizons < (before or math.inf)))
-        return Block(found, self._offset, log_odds[done:before])
+        return Block(found, offset, log_odds[done:before])
 
 
 def _joined(parts: list[Floats]) -> Floats:
