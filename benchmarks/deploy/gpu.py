@@ -34,7 +34,7 @@ SCRATCH = places.SCRATCH / "backends"
 TARGETS = {"PyTorch eager fp16": 5, "plain onnxruntime-gpu": 2}
 _SIZES = {"480p": (640, 480), "1080p": (1920, 1080)}
 _STEPS = 10
-# Its pictures differ from FFmpeg's by about half a level.
+# A GPU adds in another order than the CPU, so a few levels of its pictures round the other way.
 _SCALING_LOSS = 2e-3
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.deploy import gpu, random_models
 from kinelens.bundle import Bundle
+from kinelens.media.planes import planes_of
 from kinelens.media.video import Video
 from kinelens.precision import losses
 from kinelens_export.image_encoders import EncoderSpec, load_encoder
@@ -31,7 +32,11 @@ def test_on_a_stand_in_every_precision_passes(tiny, stand_in_gpu, backend):
 
 
 def test_on_a_stand_in_a_wrong_picture_fails(tiny, stand_in_gpu, monkeypatch):
-    monkeypatch.setattr("kinelens.media.planes.orientation", lambda _: (False, -1, 1))
+    def upside_down(*given):
+        planes, layout = planes_of(*given)
+        return planes, layout._replace(flip_rows=True)
+
+    monkeypatch.setattr("kinelens.viewing.planes_of", upside_down)
     assert not next(gpu.check(*tiny, "onnxruntime"))[1]["passed"]
 
 

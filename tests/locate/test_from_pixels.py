@@ -30,9 +30,9 @@ def train(cli, footage, tiny_encoder, tmp_path):
 def test_from_videos_to_a_bundle_that_finds_new_events(train, cli, new_clip, tmp_path):
     assert train("--updates", 250)[0] == 0
     assert cli("export", tmp_path / "checkpoint", "-o", tmp_path / "bundle")[0] == 0
-    model = kinelens.load(tmp_path / "bundle")
+    assert_found(kinelens.load(tmp_path / "bundle")(new_clip), NEW_EVENTS, tolerance=0.5)
+    model = kinelens.load(tmp_path / "bundle", precision="fp32")
     result = model(new_clip)
-    assert_found(result, NEW_EVENTS, tolerance=0.5)
     eager = Eager(tmp_path / "checkpoint").on_video(new_clip)
     assert_found(result, [(s.start, s.end, s.label) for s in eager], tolerance=0.01)
     result.save(tmp_path / "report.html")

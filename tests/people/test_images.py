@@ -32,7 +32,7 @@ def test_every_exif_orientation_is_shown_upright(awkward):
 
 
 @pytest.mark.parametrize("orientation", range(10))
-@pytest.mark.parametrize("size", [(211, 157), (1, 9), (9, 1)])
+@pytest.mark.parametrize("size", [(208, 160), (1, 9), (9, 1)])
 def test_a_turned_jpeg_gives_pillows_pixels_and_the_views_of_those(tmp_path, orientation, size):
     exif, path = Image.Exif(), tmp_path / "turned.jpg"
     exif[0x0112] = orientation

@@ -87,7 +87,7 @@ def test_each_thread_finds_its_own_phrases(tiny_bundle, own_inputs):
 
 def test_racing_loads_settle_auto_and_work(monkeypatch, tmp_path):
     monkeypatch.setenv("KINELENS_CACHE", str(tmp_path))
-    monkeypatch.setattr("kinelens.choice._LEAST_SECONDS", 0)
+    monkeypatch.setattr("kinelens.choice._MOST_SECONDS", 0)
     models = at_once(lambda _: kinelens.load(BUNDLES["events"]))
     wanted = kinelens.load(BUNDLES["events"], precision="fp32")(noise(0)).events
     assert all(model(noise(0)).events == pytest.approx(wanted, abs=0.05) for model in models)
