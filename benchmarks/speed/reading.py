@@ -49,7 +49,7 @@ def frames(path: Path, size: Size, rate: float, threads: int) -> Iterator[Pixels
 
     with av.open(path) as container:
         stream = container.streams.video[0]
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads + 1
         with read_ahead(sampled(), BATCH) as pictures:
             yield from pictures
 

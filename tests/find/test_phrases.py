@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
-from kinelens.tasks.locate.phrases import Background, make_probes
+from kinelens.tasks.locate.phrases import Background, Mixtures, make_probes
 
 CONCEPTS = "caption human man woman child standing sitting falling dog cat table floor sky blond other"
 VOCABULARY = {
@@ -56,3 +57,13 @@ def holds(phrase, meaning, seen):
 def test_a_phrase_holds_where_it_should_and_not_for_its_neighbours(phrase, meaning, present, absent):
     assert holds(phrase, meaning, present)
     assert not holds(phrase, meaning, absent)
+
+
+@pytest.mark.parametrize("synonyms", [0, 1, 3])
+def test_the_nearest_mixture_is_a_ridge_regression_without_the_synonyms(synonyms):
+    chance = np.random.default_rng(synonyms)
+    phrases, wanted, centre = chance.normal(size=(12, 40)), chance.normal(size=40), chance.normal(0, 0.1, 40)
+    phrases[:synonyms] = wanted + chance.normal(0, 0.2, (synonyms, 40))
+    rivals = phrases[synonyms:] - centre
+    shares = Ridge(0.03, fit_intercept=False).fit(rivals.T, wanted - centre).coef_
+    np.testing.assert_allclose(Mixtures(phrases, centre).nearest(wanted), centre + shares @ rivals, atol=1e-8)

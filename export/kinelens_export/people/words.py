@@ -10,7 +10,7 @@ from kinelens.bundle import Bundle, write_bundle
 from kinelens.defaults import IMAGE_FPS, PARTS, PEOPLE
 from kinelens.manifest import Design, PeopleTask
 from kinelens.network import Floats
-from kinelens.tasks.locate.phrases import Background, predicted_from, prompt_for, similarities
+from kinelens.tasks.locate.phrases import Background, Mixtures, prompt_for, similarities
 from kinelens.tasks.locate.reader import PhraseReader
 from kinelens.text import plain_words
 from kinelens_export.encoder_export import for_crops
@@ -146,7 +146,7 @@ def _attribute_weights(attributes: Sequence[str], reader: PhraseReader, regions:
     for row, text, part in zip(weights, texts, parts, strict=True):
         every = rivals_on[part] if part else np.concatenate(list(rivals_on.values()))
         rivals = every[similarities(every, text, every.mean(axis=0)) < _ATTRIBUTE_SYNONYM]
-        expected = predicted_from(np.concatenate([vocabulary, rivals]), text, vocabulary.mean(axis=0))
+        expected = Mixtures(np.concatenate([vocabulary, rivals]), vocabulary.mean(axis=0)).nearest(text)
         direction = _ATTRIBUTE_GAIN * (text - np.mean([anyone, expected, rivals.mean(axis=0)], axis=0))
         row[0] = (1 - _PART_SHARE) * direction
         row[1 + PARTS.index(part) if part else 0] += _PART_SHARE * direction

@@ -64,6 +64,9 @@ class Backend(Protocol):
     precisions: Mapping[str, str]
     """Each precision that it runs, likeliest to be fast first, with that of the variant it needs."""
 
+    spare_lanes: int
+    """One if its own threads do the work, since they would idle while every lane prepares its next call."""
+
     def describe(self) -> str:
         """The library and its version, and the hardware that it runs on."""
 

@@ -43,6 +43,7 @@ def _import() -> Any:
 
 class OnnxRuntimeBackend:
     name = family = "onnxruntime"
+    spare_lanes = 0
 
     def __init__(self, device: Device) -> None:
         self.device = device

@@ -48,6 +48,7 @@ def _core() -> Any:
 
 class OpenVinoBackend:
     name = family = "openvino"
+    spare_lanes = 1
 
     def __init__(self, device: Device) -> None:
         self.device = device

@@ -17,7 +17,7 @@ class SharingBackend:
         """`shared` has the hashes of the graphs that several tasks give the same pictures."""
         self._backend, self._shared, self._lock = backend, shared, threading.Lock()
         self.name, self.family, self.device = backend.name, backend.family, backend.device
-        self.precisions = backend.precisions
+        self.precisions, self.spare_lanes = backend.precisions, backend.spare_lanes
         self._loaded: dict[tuple[object, ...], LoadedGraph] = {}
 
     def describe(self) -> str:

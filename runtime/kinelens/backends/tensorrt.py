@@ -17,7 +17,7 @@ _FEW_LENGTHS = 8
 
 
 class TensorRtBackend:
-    family = "tensorrt"
+    family, spare_lanes = "tensorrt", 0
 
     def __init__(self, name: str, device: CudaDevice, engines: PathLike | None, *, may_build: bool) -> None:
         self.name, self.cuda, self._engines, self._may_build = name, device, engines, may_build

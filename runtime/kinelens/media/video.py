@@ -35,7 +35,8 @@ class Video:
         self.path = path
         self._container, self._stream = open_video(path, decoder)
         self._stream.codec_context.thread_type = "AUTO"
-        self._stream.codec_context.thread_count = threads
+        # Its threads wait for each other's frames, so it takes one more to keep that many cores busy.
+        self._stream.codec_context.thread_count = threads + (threads > 1)
         self.pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
         self.duration = 0.0
         self.damage: str | None = None

@@ -1,4 +1,4 @@
-"""Loads the networks of an image task when they are first needed."""
+"""Loads the networks of a task when they are first needed."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -19,6 +19,12 @@ PICTURES_A_LANE = 8
 def batch_for(device: Device) -> int:
     """On a CPU, a picture for each lane is as fast as a batch, and its activations stay in the cache."""
     return 1 if device.is_host else _GPU_BATCH
+
+
+def lanes_for_many(backend: Backend, pictures: int) -> int:
+    """How many threads should each take their own pictures. With 1, the one call is wide."""
+    lanes = backend.device.lanes
+    return lanes + backend.spare_lanes if lanes > 1 and pictures >= PICTURES_A_LANE * lanes else 1
 
 
 class BothWays(Generic[_Loaded]):

@@ -24,7 +24,7 @@ from kinelens.progress import progress_bar
 from kinelens.results import Frame, Result
 from kinelens.tasks.events.recogniser import Recogniser
 from kinelens.tasks.listener import Listener, Shot
-from kinelens.tasks.loading import PICTURES_A_LANE, batch_for
+from kinelens.tasks.loading import PICTURES_A_LANE, batch_for, lanes_for_many
 from kinelens.tasks.locate.finder import Finder
 from kinelens.tasks.people.reader import BoxesFor, PeopleReader
 from kinelens.tasks.saliency.mapper import Mapper
@@ -65,6 +65,7 @@ class Observer:
     def __init__(self, bundle: Bundle, choices: Mapping[str, Choice], request: Request) -> None:
         device = next(iter(choices.values())).backend.device
         self.lanes, self._batch = device.lanes, batch_for(device)
+        self._backends = [choice.backend for choice in choices.values()]
         self.tasks: dict[str, ImageTask] = {}
         for name, choice in choices.items():
             if isinstance(task := bundle.manifest.tasks[name], PeopleTask):
@@ -113,7 +114,7 @@ class Observer:
                 yield from (partial(self._watch, *job, settings, finder) for job in group)
                 continue
             images, size = list(group), self._batch
-            lanes = self.lanes if len(images) >= PICTURES_A_LANE * self.lanes else 1
+            lanes = min(lanes_for_many(backend, len(images)) for backend in self._backends)
             batches = (images[first : first + size] for first in range(0, len(images), size))
             observe = partial(self._observe, settings=settings, wide=lanes == 1)
             with closing(in_lanes(batches, observe, lanes)) as calls:

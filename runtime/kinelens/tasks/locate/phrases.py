@@ -6,6 +6,8 @@ each phrase has its own offset. docs/find.md gives the method and how the consta
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +61,10 @@ class Background:
     typical_photo: Floats  # the mean embedding of varied photographs
     logit_scale: Floats
 
+    @cached_property
+    def mixtures(self) -> "Mixtures":
+        return Mixtures(self.vocabulary, self.vocabulary.mean(axis=0))
+
 
 @dataclass(frozen=True)
 class Probes:
@@ -71,8 +77,7 @@ class Probes:
 
     def evidence(self, embedding: Floats) -> Floats:
         """Log-odds that each phrase describes the frame."""
-        # einsum stays on this thread; BLAS would wake a pool that competes with the encoder.
-        tests = np.einsum("tw,w->t", self.weights, embedding) + self.biases
+        tests = _times(self.weights, embedding) + self.biases
         return np.maximum.reduceat(np.minimum.reduceat(tests, self.first_tests), self.first_cases)
 
 
@@ -151,23 +156,37 @@ def _person_test(threshold: float, background: Background) -> _Test:
     return _PERSON_WEIGHT * background.logit_scale * direction, -_PERSON_WEIGHT * threshold
 
 
+def _times(rows: NDArray[Any], vector: NDArray[Any]) -> NDArray[Any]:
+    """On this thread. BLAS would wake a pool that goes on spinning while the encoder needs the cores."""
+    return np.asarray(np.einsum("rw,w->r", rows, vector))
+
+
 def similarities(phrases: Floats, embedding: Floats, centre: Floats) -> Floats:
     """Cosines, measured from what they all have in common."""
     others, own = phrases - centre, embedding - centre
-    return np.asarray(others @ own / (np.linalg.norm(others, axis=1) * np.linalg.norm(own)))
+    return np.asarray(_times(others, own) / (np.linalg.norm(others, axis=1) * np.linalg.norm(own)))
 
 
-def predicted_from(phrases: Floats, embedding: Floats, centre: Floats) -> Floats:
-    """The mixture of the phrases that is nearest to the embedding, without its synonyms."""
-    rivals = phrases[similarities(phrases, embedding, centre) < _SYNONYM_SIMILARITY] - centre
-    mixture = np.linalg.solve(rivals @ rivals.T + _RIDGE * np.eye(len(rivals)), rivals @ (embedding - centre))
-    return np.asarray(centre + mixture @ rivals)
+class Mixtures:
+    """Ridge regression on some phrases, solved once for every embedding that will come."""
+
+    def __init__(self, phrases: Floats, centre: Floats) -> None:
+        self._phrases, self.centre, self._rivals = phrases, centre, phrases - centre
+        self._inverse = np.linalg.inv(self._rivals @ self._rivals.T + _RIDGE * np.eye(len(phrases)))
+
+    def nearest(self, embedding: Floats) -> Floats:
+        """The mixture that is nearest to the embedding, without its synonyms."""
+        shares = _times(self._inverse, _times(self._rivals, embedding - self.centre))
+        synonyms = np.flatnonzero(similarities(self._phrases, embedding, self.centre) >= _SYNONYM_SIMILARITY)
+        # The least change that brings their shares to zero.
+        columns = self._inverse[:, synonyms]
+        shares -= _times(columns, np.linalg.solve(columns[synonyms], shares[synonyms]))
+        return np.asarray(self.centre + _times(self._rivals.T, shares))
 
 
 def _content_test(embedding: Floats, background: Background) -> _Test:
     """The phrase's logit, less the part that the background phrases' logits already predict."""
-    any_caption = background.vocabulary.mean(axis=0)
-    predicted = predicted_from(background.vocabulary, embedding, any_caption)
+    any_caption, predicted = background.mixtures.centre, background.mixtures.nearest(embedding)
     direction = (
         _PHRASE_WEIGHT * embedding - _BACKGROUND_WEIGHT * predicted - _ANY_CAPTION_WEIGHT * any_caption
     )

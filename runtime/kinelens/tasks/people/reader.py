@@ -15,7 +15,7 @@ from kinelens.manifest import DetectorTask, PeopleTask
 from kinelens.media.images import Photo
 from kinelens.network import Floats
 from kinelens.results import Person, listed
-from kinelens.tasks.loading import PICTURES_A_LANE, BothWays
+from kinelens.tasks.loading import BothWays, lanes_for_many
 from kinelens.tasks.people.boxes import Boxes, checked_boxes, clipped
 from kinelens.tasks.people.detector import Detector
 from kinelens.tasks.people.loading import checked_arrays, load_detector, load_looker
@@ -39,7 +39,7 @@ class PeopleReader:
 
     def __init__(self, bundle: Bundle, task: PeopleTask, choice: Choice, request: Request) -> None:
         self.design, self.rate, device = task.design, task.rate, choice.backend.device
-        self.labels, self._lanes = task.design.actions + task.design.attributes, device.lanes
+        self.labels, self._backend = task.design.actions + task.design.attributes, choice.backend
         self._bundle, self._arrays, self._may_build = bundle, checked_arrays(bundle, task), request.build
         self._lookers = BothWays(device, partial(load_looker, bundle, task, choice.backend, choice.precision))
         detector = bundle.manifest.tasks.get(DETECTOR)
@@ -75,16 +75,16 @@ class PeopleReader:
         if not len(boxes):
             return []
         people = clipped(boxes, image := np.array(photo.box, np.float64))
-        lanes = self._lanes if wide and self._is_crowd(people, image) else 1
+        lanes = self._lanes_for(people, image) if wide else 1
         sight = self._lookers.get(wide and lanes == 1).look(photo, people, lanes)
         return self._described(boxes, scores, sight)
 
-    def _is_crowd(self, people: Boxes, image: Boxes) -> bool:
-        """Whether they need so many views that each lane had better take its own."""
-        many = PICTURES_A_LANE * self._lanes
-        return len(people) >= many and (
-            self.design.views != "shared" or len(shared_views(people, image)) >= many
-        )
+    def _lanes_for(self, people: Boxes, image: Boxes) -> int:
+        """A crowd needs many views, unless its people are large enough to share them."""
+        lanes = lanes_for_many(self._backend, len(people))
+        if lanes > 1 and self.design.views == "shared":
+            return lanes_for_many(self._backend, len(shared_views(people, image)))
+        return lanes
 
     def tell(self, seen: Sequence[list[Person]], wide: bool) -> Sequence[list[Person]]:
         return seen

@@ -15,9 +15,10 @@ from kinelens.errors import MediaError
 from kinelens.manifest import Learned, Tensor, TrainedTask
 from kinelens.media.features import Features, holds_features
 from kinelens.media.video import Video
-from kinelens.network import Floats, LoadedNetwork, Network, Part
+from kinelens.network import Floats, Network, Part
 from kinelens.progress import Progress
 from kinelens.results import Result, Timeline
+from kinelens.tasks.loading import BothWays, load_networks
 from kinelens.tasks.locate.tcn.encoding import encoded_rows
 from kinelens.tasks.locate.tcn.found import Detector
 from kinelens.tasks.locate.tcn.modern import ModernDetector, margin_of
@@ -26,14 +27,16 @@ from kinelens.tasks.locate.tcn.stream import Block, Stream, longest_block
 from kinelens.viewing import Eyes
 
 GRAPHS = {"modern": ("timeline", "head"), "paper": ("timeline", "ranker", "classifier")}
-# So few do not repay starting threads.
-_ROWS_FOR_ONE_LANE = 10_000
+# So few are one or two blocks, which are quickest with all the lanes in each.
+_ROWS_FOR_ONE_LANE = 30_000
 
 
-def make_detector(device: Device, learned: Learned, networks: Mapping[str, Network]) -> Detector:
+def make_detector(
+    device: Device, learned: Learned, networks: Mapping[str, Network], threads: int = 1
+) -> Detector:
     if learned.arch == "paper":
         return PaperDetector(device, learned.anchors, **networks)
-    return ModernDetector(device, learned.anchors, learned.min_score, **networks)
+    return ModernDetector(device, learned.anchors, learned.min_score, threads, **networks)
 
 
 def _first_shape(tensors: Mapping[str, Tensor]) -> list[int]:
@@ -54,16 +57,22 @@ def localizer_parts(bundle: Bundle, task: TrainedTask) -> list[Part]:
     if task.learned.arch == "modern":
         steps = longest_block(margin_of(anchors), anchors, _channels(task))
         longest = {"timeline": steps, "head": sum(steps // stride + 2 for stride in anchors.strides)}
-    return [Part(name, [task.graphs[name]], longest[name], exact=True) for name in names]
+    return [Part(name, [task.graphs[name]], longest[name], exact=True, wide=True) for name in names]
 
 
 class TrainedLocator:
     def __init__(self, bundle: Bundle, task: TrainedTask, backend: Backend, eyes: Eyes | None) -> None:
         parts = localizer_parts(bundle, task)
-        networks = {part.name: LoadedNetwork(bundle, part, backend, "fp32") for part in parts}
         self._task, self._eyes, self._channels = task, eyes, _channels(task)
         self._lanes = backend.device.lanes if backend.device.is_host else 1
-        self.detector = make_detector(backend.device, task.learned, networks)
+
+        def load(wide: bool) -> Detector:
+            networks = load_networks(bundle, parts, backend, "fp32", wide)
+            return make_detector(backend.device, task.learned, networks, backend.device.lanes if wide else 1)
+
+        self._detectors = BothWays(backend.device, load)
+        self.detector = self._detectors.get(wide=eyes is None)
+        """Beside an encoder it keeps to one lane."""
 
     def locate(
         self,
@@ -108,7 +117,8 @@ class TrainedLocator:
         return self._result(str(path), video.duration, blocks, video.damage, encoded)
 
     def _run(self, chunks: Iterable[Floats], min_score: float, lanes: int = 1) -> list[Block]:
-        return Stream(self.detector, self._task.learned.anchors, min_score).run(chunks, lanes)
+        detector = self.detector if lanes == 1 else self._detectors.get(wide=False)
+        return Stream(detector, self._task.learned.anchors, min_score).run(chunks, lanes)
 
     def _result(
         self, source: str, duration: float, blocks: list[Block], damage: str | None, frames_encoded: int

@@ -7,7 +7,7 @@ from kinelens.backends.base import Buffer, Device
 from kinelens.manifest import Anchors
 from kinelens.network import Floats, Network
 from kinelens.tasks.locate.tcn.anchors import place
-from kinelens.tasks.locate.tcn.found import Found, one_thread
+from kinelens.tasks.locate.tcn.found import Found
 from kinelens.tasks.locate.tcn.selection import Selector
 from kinelens.weak import weakly
 
@@ -24,10 +24,16 @@ def margin_of(anchors: Anchors) -> int:
 
 class ModernDetector:
     def __init__(
-        self, device: Device, anchors: Anchors, threshold: float, timeline: Network, head: Network
+        self,
+        device: Device,
+        anchors: Anchors,
+        threshold: float,
+        threads: int,
+        timeline: Network,
+        head: Network,
     ) -> None:
         self._device, self._anchors, self._threshold = device, anchors, threshold
-        self._timeline, self._head = timeline, head
+        self._timeline, self._head, self._threads = timeline, head, threads if device.is_host else None
         self._step = device.step("localizer", weakly(self._propose))
         self._room_per_anchor = 1
         """For candidates, on a GPU. It grows whenever a block had more, and that block is run again."""
@@ -59,7 +65,7 @@ class ModernDetector:
         size, parts, counts = _ANCHORS_AT_ONCE if room is None else len(anchors), [], []
         for first in range(0, len(anchors), size):
             some = slice(first, first + size)
-            scores, shifts = self._head(pool(features, windows[some]), lengths[some])
+            scores, shifts = self._head(pool(features, windows[some], self._threads), lengths[some])
             found, count = candidates_of(anchors[some], scores, shifts, len(steps), selector, room)
             parts.append(found)
             counts.append(count)
@@ -67,9 +73,9 @@ class ModernDetector:
         return [log_odds, sum(counts[1:], counts[0]), *candidates, *selector.suppress(candidates)]
 
 
-def pool(features: Buffer, windows: Buffer) -> Buffer:
+def pool(features: Buffer, windows: Buffer, threads: int | None = 1) -> Buffer:
     with timing.stage("pooling"):
-        bins = ops.temporal_roi_pool(features, windows.reshape(-1, 2), BINS, "mean", **one_thread(features))
+        bins = ops.temporal_roi_pool(features, windows.reshape(-1, 2), BINS, "mean", threads=threads)
         return bins.reshape(len(windows), -1)
 
 
