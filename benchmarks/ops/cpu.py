@@ -76,7 +76,13 @@ def hard_rows(every: Sequence[cases.SegmentCase]) -> Iterator[Row]:
         )
         if not case.cap:  # torchvision has no cap: it takes as long as in the case without one
             rivals["torchvision"] = peers.torchvision_nms(case, "cpu")
-        yield row_of(f"nms, {case.name}", ours, rivals, 0)
+        wanted, loose = ours["numpy"](), {}
+        if openvino := rivals.pop("openvino", None):
+            # It rounds otherwise at the threshold, so a few segments in ten thousand differ.
+            assert len(np.setxor1d(openvino(), wanted)) <= len(wanted) / 500
+            loose["openvino"] = wall_microseconds(openvino)
+        own_times, peer_times = _time_agreeing(ours, wanted, 0), _time_agreeing(rivals, wanted, 0)
+        yield compare(f"nms, {case.name}", own_times, peer_times | loose)
 
 
 def soft_rows(every: Sequence[cases.SegmentCase]) -> Iterator[Row]:
