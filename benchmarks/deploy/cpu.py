@@ -16,7 +16,7 @@ from kinelens.backends import Request
 from kinelens.bundle import Bundle
 from kinelens.choice import choices
 from kinelens.defaults import ENCODER
-from kinelens.evaluation.segments import evaluate_segments
+from kinelens.evaluation.locate.segments import evaluate_segments
 from kinelens_export.sample_media import sample_clip
 
 SCRATCH = places.SCRATCH / "cpu-backends"

@@ -15,8 +15,8 @@ from benchmarks.events.data import SCENE15, WIDER, recipe
 from benchmarks.models import record, training_seconds
 from benchmarks.places import SCRATCH
 from kinelens.defaults import ENCODER, OBJECT_ENCODER, SCENE_ENCODER, Fusion, Scenario
-from kinelens.evaluation.occasions.figures import EventsEvaluation
-from kinelens.evaluation.occasions.labels import BACKGROUND, words_in
+from kinelens.evaluation.events.figures import EventsEvaluation
+from kinelens.evaluation.events.labels import BACKGROUND, words_in
 from kinelens.evaluation.ranking import mean_ap
 from kinelens.training import TrainingOptions
 from kinelens_export.events.course import Course, prepare_course

@@ -10,8 +10,8 @@ import kinelens
 from benchmarks import places
 from benchmarks.find import data
 from kinelens.defaults import MIN_SCORE
-from kinelens.evaluation.events import Event, events_of
-from kinelens.evaluation.metrics import matches, mean_average_precision
+from kinelens.evaluation.locate.labels import Event, events_of
+from kinelens.evaluation.locate.metrics import matches, mean_average_precision
 
 RESULTS = places.RESULTS / "find-accuracy.json"
 _THRESHOLDS = (0.1, 0.3, 0.5, 0.7)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.footage import pan_over, write_video
 from benchmarks.places import DATA
-from kinelens.evaluation.events import Event
+from kinelens.evaluation.locate.labels import Event
 
 BLOND, PERSON, DOG = "a woman with long blond hair", "a person", "a dog"
 # Model-labelled, by frame difference.

@@ -25,8 +25,8 @@ from benchmarks.live.data import (
 )
 from benchmarks.models import record, trained
 from benchmarks.ops.measure import seconds_of, wall_microseconds
-from kinelens.evaluation.dataset import read_dataset
-from kinelens.evaluation.figures import Evaluation
+from kinelens.evaluation.locate.dataset import read_dataset
+from kinelens.evaluation.locate.figures import Evaluation
 from kinelens.media.sampling import sample_frames
 from kinelens.media.scaling import Picture, Scaler
 from kinelens.media.video import Video

@@ -18,10 +18,10 @@ from benchmarks import places
 from benchmarks.locate.data import DATA_SETS, FIR, GTEA, SALADS, SCRATCH, bundle_of, checkpoint_of
 from benchmarks.locate.peers import Eager
 from benchmarks.ops.measure import command_seconds
-from kinelens.evaluation.dataset import read_dataset
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.metrics import mean_average_precision
-from kinelens.evaluation.segments import evaluate_segments
+from kinelens.evaluation.locate.dataset import read_dataset
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.metrics import mean_average_precision
+from kinelens.evaluation.locate.segments import evaluate_segments
 from kinelens.training import TrainingOptions
 from kinelens_export.locate.course import prepare_course
 from kinelens_export.locate.paper import Ranker

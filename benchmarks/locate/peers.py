@@ -63,7 +63,7 @@ class Eager:
         config, learned = self._config, self._config.learned
         stream = Stream(self, learned.anchors, learned.min_score if min_score is None else min_score)
         rate, duration = config.rate / learned.anchors.step_rows, duration or len(rows) / config.rate
-        blocks = stream.push(rows) + stream.flush()
+        blocks = stream.run([rows])
         segments = [segment for block in blocks for segment in block.segments(config.labels, rate, duration)]
         return sorted(segments, key=lambda segment: segment.start)
 

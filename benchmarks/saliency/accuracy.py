@@ -12,9 +12,9 @@ import kinelens
 from benchmarks.models import record, training_seconds
 from benchmarks.places import SCRATCH
 from benchmarks.saliency.data import FEW, OSIE, TEST, deep, default, shallow
-from kinelens.evaluation.gaze.dataset import read_gaze
-from kinelens.evaluation.gaze.figures import SaliencyEvaluation
-from kinelens.evaluation.gaze.truth import Points
+from kinelens.evaluation.saliency.dataset import read_gaze
+from kinelens.evaluation.saliency.figures import SaliencyEvaluation
+from kinelens.evaluation.saliency.truth import Points
 from kinelens.formats import csv_lines
 
 _SIGMA = 12

@@ -11,8 +11,8 @@ from benchmarks.speed.worker import OURS
 from kinelens.report.page import COLOURS
 
 _MARKED = re.compile(r"(<!-- make bench: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_WIDTH, _LEFT, _RIGHT, _TOP, _ROW = 900, 330, 30, 74, 17
-_TICKS = (0.5, 1, 2, 4, 8, 16, 32)
+_WIDTH, _LEFT, _RIGHT, _TOP, _ROW = 900, 360, 30, 74, 17
+_TICKS = (0.5, 1, 2, 4, 8, 16, 32, 64)
 
 
 def _x(lead: float) -> float:
@@ -26,7 +26,7 @@ def chart(figures: Figures) -> str:
         y, ours = y + _ROW + 8 * (name != last), row["warm"][OURS]
         marks += [f'<text x="12" y="{y + 4}" font-weight="600">{name}</text>'] * (name != last)
         marks.append(
-            f'<text x="150" y="{y + 4}">{title}</text>'
+            f'<text x="170" y="{y + 4}">{title}</text>'
             f'<text x="{_LEFT - 10}" y="{y + 4}" text-anchor="end" '
             f'fill="#59636e">{duration(ours)}</text>'
             f'<path d="M{_LEFT} {y}H{_WIDTH - _RIGHT}" stroke="#eef0f2"/>'

@@ -134,7 +134,7 @@ def locate(script: Script) -> Run:
 
     def run(given: Input) -> Scores:
         stream, rows = Stream(detector, learned.anchors, learned.min_score), rows_of(given.path)
-        blocks = stream.push(rows) + stream.flush()
+        blocks = stream.run([rows])
         for block in blocks:
             block.segments(task.labels, task.rate / learned.anchors.step_rows, len(rows) / task.rate)
         return np.concatenate([block.log_odds for block in blocks])

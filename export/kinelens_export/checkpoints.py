@@ -18,7 +18,7 @@ from kinelens.defaults import CHECKPOINT_CONFIG, EVENTS, LOCATE, PARTS, PEOPLE, 
 from kinelens.errors import BundleError
 from kinelens.files import staged_folder
 from kinelens.manifest import NewerFormatError, parse_record
-from kinelens.own_files import own_file, record_text
+from kinelens.own_files import own_file, reading, record_text
 
 FORMAT_VERSION = 1
 MAX_WEIGHT_BYTES = 8_000_000_000
@@ -59,7 +59,7 @@ def check_replaceable(folder: Path) -> None:
 
 
 def read_config(folder: Path, kind: type[_Config]) -> _Config:
-    with _reading(folder, CHECKPOINT_CONFIG):
+    with reading(folder, CHECKPOINT_CONFIG, _damaged):
         text = record_text(folder, CHECKPOINT_CONFIG)
     try:
         return parse_record(text, kind, "config", FORMAT_VERSION)
@@ -72,7 +72,7 @@ def read_config(folder: Path, kind: type[_Config]) -> _Config:
 def load_weights(folder: Path, modules: Mapping[str, nn.Module | None]) -> None:
     for name, module in modules.items():
         if module is not None:
-            with _reading(folder, file := f"{name}.safetensors"):
+            with reading(folder, file := f"{name}.safetensors", _damaged):
                 module.load_state_dict(load_file(own_file(folder, file, MAX_WEIGHT_BYTES)))
                 if not all(own.isfinite().all() for own in module.state_dict().values()):
                     raise ValueError("holds NaN or infinity")
@@ -113,16 +113,6 @@ def _no_larger_than_its_weights(folder: Path) -> Iterator[None]:
         stack.enter_context(hooks.register_module_buffer_registration_hook(count))
         stack.enter_context(hooks.register_module_module_registration_hook(count))
         yield
-
-
-@contextmanager
-def _reading(folder: Path, name: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise _damaged(folder, f"{name} {error}") from None
-    except OSError as error:
-        raise BundleError(f"{folder / name} cannot be read: {error.strerror or error}.") from None
 
 
 def _damaged(folder: Path, reason: str) -> BundleError:

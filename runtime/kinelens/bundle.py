@@ -25,7 +25,7 @@ from kinelens.manifest import (
     StoredFile,
     parse_manifest,
 )
-from kinelens.own_files import own_file, record_text
+from kinelens.own_files import own_file, reading, record_text
 
 MANIFEST_NAME = "manifest.json"
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
@@ -51,7 +51,7 @@ class Bundle:
             raise BundleError(
                 f"{folder} is not a bundle: {reason}. Make one with `kinelens describe` or `kinelens export`."
             )
-        with _reading(folder, MANIFEST_NAME):
+        with reading(folder, MANIFEST_NAME, damaged):
             text = record_text(folder, MANIFEST_NAME)
         try:
             return cls(folder, parse_manifest(text))
@@ -65,7 +65,7 @@ class Bundle:
 
         A hash says nothing of who wrote the file, so a graph is also checked for what it takes and reads.
         """
-        with _reading(self.folder, file.name):
+        with reading(self.folder, file.name, damaged):
             if sha256_of(path := own_file(self.folder, file.name, MAX_FILE_BYTES)) != file.sha256:
                 raise ValueError("does not match its hash")
             if file.name.endswith(GRAPH_SUFFIX):
@@ -95,7 +95,7 @@ class Bundle:
 
     def arrays(self, file: StoredFile) -> dict[str, NDArray[Any]]:
         path = self.path_of(file)
-        with _reading(self.folder, file.name):
+        with reading(self.folder, file.name, damaged):
             return read_arrays(path)
 
     def fitting_arrays(
@@ -119,16 +119,6 @@ class Bundle:
                     self.folder, f"{file.name} does not hold the {name} that the manifest describes"
                 )
         return {name: arrays[name] for name in layout}
-
-
-@contextmanager
-def _reading(folder: Path, name: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise damaged(folder, f"{name} {error}") from None
-    except OSError as error:
-        raise BundleError(f"{folder / name} cannot be read: {error.strerror}.") from None
 
 
 def is_checkpoint(folder: Path) -> bool:

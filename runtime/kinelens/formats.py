@@ -24,6 +24,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
 def aligned(rows: Rows) -> list[str]:
     rows = [list(map(printable, row)) for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

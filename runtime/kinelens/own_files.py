@@ -1,11 +1,26 @@
 """The files of a bundle or a checkpoint, either of which may come from anyone.
 
-Each function raises ValueError, in words that follow the file's name.
+The checks raise ValueError, in words that follow the file's name.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from kinelens.errors import BundleError
+
 MAX_RECORD_BYTES = 64_000_000
+
+
+@contextmanager
+def reading(folder: Path, name: str, damaged: Callable[[Path, str], BundleError]) -> Iterator[None]:
+    """Tells whatever goes wrong in the block as this file's fault."""
+    try:
+        yield
+    except ValueError as error:
+        raise damaged(folder, f"{name} {error}") from None
+    except OSError as error:
+        raise BundleError(f"{folder / name} cannot be read: {error.strerror or error}.") from None
 
 
 def own_file(folder: Path, name: str, most_bytes: int) -> Path:

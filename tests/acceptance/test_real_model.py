@@ -12,8 +12,8 @@ from PIL import Image
 import kinelens
 from benchmarks.find import accuracy, data
 from benchmarks.footage import repeat_video, write_video
-from kinelens.evaluation.events import Event, events_of
-from kinelens.evaluation.metrics import best_ious, matches
+from kinelens.evaluation.locate.labels import Event, events_of
+from kinelens.evaluation.locate.metrics import best_ious, matches
 from kinelens_export.sample_media import sample_clip
 
 pytestmark = pytest.mark.acceptance

@@ -87,7 +87,7 @@ def test_segments_from_features_match_pytorch(options, trained, variant):
     learned, (features, _) = checkpoint.config.learned, timeline(99)
     for min_score in (model.min_score, 0.1):
         stream = Stream(pytorch_detector(checkpoint.networks, learned), learned.anchors, min_score)
-        (block,) = stream.push(features) + stream.flush()
+        (block,) = stream.run([features])
         segments = block.segments(model.labels, RATE / learned.anchors.step_rows, len(features) / RATE)
         wanted = [(s.start, s.end, s.label) for s in sorted(segments, key=lambda segment: segment.start)]
         assert wanted

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kinelens.errors import DataError
-from kinelens.evaluation.dataset import read_dataset
+from kinelens.evaluation.locate.dataset import read_dataset
 from tests.find.scenes import film
 
 

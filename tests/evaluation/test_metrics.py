@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.matching import match_thumos
-from kinelens.evaluation.metrics import best_ious, matches, mean_average_precision
-from kinelens.evaluation.overlaps import overlaps
-from kinelens.evaluation.proposals import area_under, average_recalls
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.matching import match_thumos
+from kinelens.evaluation.locate.metrics import best_ious, matches, mean_average_precision
+from kinelens.evaluation.locate.overlaps import overlaps
+from kinelens.evaluation.locate.proposals import area_under, average_recalls
 from tests.evaluation import naive
 
 SEEDED = settings(derandomize=True, max_examples=80, deadline=None, database=None)

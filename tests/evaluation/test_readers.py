@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinelens.errors import DataError, UsageError
-from kinelens.evaluation.dataset import read_dataset
+from kinelens.evaluation.locate.dataset import read_dataset
 from kinelens.evaluation.readers.text import MAX_BYTES
 from tests.find.scenes import film
 

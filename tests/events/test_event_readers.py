@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from kinelens.errors import DataError
-from kinelens.evaluation.occasions.dataset import read_photos
-from kinelens.evaluation.occasions.labels import matching_labels, words_in
+from kinelens.evaluation.events.dataset import read_photos
+from kinelens.evaluation.events.labels import matching_labels, words_in
 
 
 def touch(folder, *names):

@@ -11,8 +11,8 @@ import pytest
 import kinelens
 from benchmarks.locate.peers import Eager
 from kinelens.errors import BackendError, BundleError, MediaError, UsageError
-from kinelens.evaluation.events import Event, events_of
-from kinelens.evaluation.metrics import mean_average_precision
+from kinelens.evaluation.locate.labels import Event, events_of
+from kinelens.evaluation.locate.metrics import mean_average_precision
 from kinelens.tasks.locate.tcn.stream import Stream
 from kinelens_export.locate.checkpoint import Checkpoint
 from kinelens_export.locate.networks import pytorch_detector
@@ -86,10 +86,7 @@ def test_a_long_stream_gives_what_one_run_would(trained, monkeypatch, variant, c
 
     def run(detector):
         stream = Stream(detector, learned.anchors, 0.1)
-        blocks = [
-            block for first in range(0, len(rows), chunk) for block in stream.push(rows[first:][:chunk])
-        ]
-        blocks += stream.flush()
+        blocks = stream.run((rows[first:][:chunk] for first in range(0, len(rows), chunk)), lanes=2)
         segments = [s for block in blocks for s in block.segments(checkpoint.config.labels, rate, 2001)]
         return len(blocks), segments, np.concatenate([block.log_odds for block in blocks])
 

@@ -10,8 +10,8 @@ import torch
 
 import kinelens
 from kinelens.errors import BundleError
-from kinelens.evaluation.dataset import LabelledVideo
-from kinelens.evaluation.events import Event
+from kinelens.evaluation.locate.dataset import LabelledVideo
+from kinelens.evaluation.locate.labels import Event
 from kinelens_export import training_loop
 from kinelens_export.locate.split import hold_out, marked_split
 from tests.locate.synthetic import RATE, write_data_set

@@ -104,3 +104,11 @@ def test_a_map_that_is_an_input_is_not_replaced_by_a_frames(desk, cli):
     before = (earlier := desk / "maps" / "clip.maps" / "000000.000.png").stat().st_ino
     status, _, messages = cli("run", "saliency.kinelens", "clip.mp4", earlier, "--maps", "maps")
     assert (status, "not a map to replace" in messages, earlier.stat().st_ino) == (1, True, before)
+
+
+def test_a_bundle_does_not_replace_the_working_folder(desk, cli, monkeypatch):
+    (desk / "empty").mkdir()
+    monkeypatch.chdir("empty")
+    status, _, messages = cli("export", "../people.kinelens", "-o", ".")
+    assert status and "the working folder" in messages
+    assert not os.listdir()

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import integrate, ndimage, stats
 from sklearn.metrics import roc_auc_score
 
-from kinelens.evaluation.gaze.metrics import measure
-from kinelens.evaluation.gaze.truth import Truth
+from kinelens.evaluation.saliency.metrics import measure
+from kinelens.evaluation.saliency.truth import Truth
 
 SHAPE = (30, 40)
 

@@ -4,8 +4,8 @@ from PIL import Image
 from scipy import io, ndimage
 
 from kinelens.errors import DataError, UsageError
-from kinelens.evaluation.gaze.dataset import read_gaze
-from kinelens.evaluation.gaze.truth import fixations_of, truth_of
+from kinelens.evaluation.saliency.dataset import read_gaze
+from kinelens.evaluation.saliency.truth import fixations_of, truth_of
 from kinelens.media.images import Photo
 
 POINTS = np.array([[10, 5], [30, 20]])

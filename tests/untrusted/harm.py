@@ -12,14 +12,6 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
-TESTS = Path(__file__).parents[1]
-BUNDLES = {
-    "find": TESTS / "find/released/format-1",
-    "locate": TESTS / "locate/released/bundle-format-2",
-    "people": TESTS / "people/released/bundle-format-3",
-    "events": TESTS / "events/released/bundle-format-4",
-    "saliency": TESTS / "saliency/released/bundle-format-4",
-}
 ODD_NUMBERS = [0, -1, 1, 2, 3, 5, 4096, 10**5, 10**9, 2**63, -(10**400), 0.5, 1e-300, 1e299, np.nan, np.inf]
 ODD_TEXTS = [
     "",

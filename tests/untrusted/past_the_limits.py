@@ -15,8 +15,8 @@ from PIL import Image
 
 import kinelens
 from kinelens import ops
-from kinelens.evaluation.gaze.dataset import read_gaze
 from kinelens.evaluation.people.dataset import read_people
+from kinelens.evaluation.saliency.dataset import read_gaze
 
 SPARE_BYTES = 700_000_000
 RELEASED = Path(__file__).parents[1]

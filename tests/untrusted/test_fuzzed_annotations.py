@@ -13,11 +13,11 @@ from scipy.io import savemat
 
 import kinelens
 from kinelens.errors import KinelensError
-from kinelens.evaluation.gaze.dataset import read_gaze
-from kinelens.evaluation.gaze.truth import fixations_of, truth_of
-from kinelens.evaluation.occasions.dataset import read_photos
+from kinelens.evaluation.events.dataset import read_photos
 from kinelens.evaluation.people.dataset import read_people
 from kinelens.evaluation.people.keypoints import JOINTS, part_boxes
+from kinelens.evaluation.saliency.dataset import read_gaze
+from kinelens.evaluation.saliency.truth import fixations_of, truth_of
 from kinelens.media.features import Features
 from kinelens.media.images import Photo
 from kinelens.tasks.people.boxes_file import read_boxes

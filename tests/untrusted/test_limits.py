@@ -17,11 +17,11 @@ from PIL import Image
 import kinelens
 from benchmarks.footage import write_video
 from kinelens.errors import DataError, MediaError
-from kinelens.evaluation.dataset import read_dataset
-from kinelens.evaluation.gaze.dataset import read_gaze
-from kinelens.evaluation.occasions.dataset import read_photos
-from kinelens.evaluation.occasions.labels import matching_labels
+from kinelens.evaluation.events.dataset import read_photos
+from kinelens.evaluation.events.labels import matching_labels
+from kinelens.evaluation.locate.dataset import read_dataset
 from kinelens.evaluation.people.dataset import read_people
+from kinelens.evaluation.saliency.dataset import read_gaze
 from kinelens.media.container import DECODER_LIMITS, open_video
 from kinelens.media.features import Features
 from kinelens.media.images import Photo

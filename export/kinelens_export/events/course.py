@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kinelens.cache import digest
 from kinelens.errors import DataError
-from kinelens.evaluation.occasions.dataset import read_photos
+from kinelens.evaluation.events.dataset import read_photos
 from kinelens.evaluation.readers.listing import quoted, some_of
 from kinelens.evaluation.subsets import subsets_to_train_on
 from kinelens.progress import say

@@ -9,7 +9,7 @@ from kinelens.baking import Order, finish, phrase_reader
 from kinelens.bundle import Bundle, write_bundle
 from kinelens.defaults import EVENTS, IMAGE_FPS
 from kinelens.errors import UsageError
-from kinelens.evaluation.occasions.labels import BACKGROUND, is_background, words_in
+from kinelens.evaluation.events.labels import BACKGROUND, is_background, words_in
 from kinelens.manifest import EventsTask
 from kinelens.network import Floats
 from kinelens.tasks.locate.phrases import prompt_for, similarities

@@ -11,7 +11,7 @@ import numpy as np
 from kinelens.cache import cache_folder
 from kinelens.defaults import ENCODER, INPUT_KIND, InputKind
 from kinelens.errors import DataError, MediaError, UsageError
-from kinelens.evaluation.dataset import LabelledVideo, read_dataset
+from kinelens.evaluation.locate.dataset import LabelledVideo, read_dataset
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted, some_of
 from kinelens.files import sha256_of
 from kinelens.formats import clock, counted

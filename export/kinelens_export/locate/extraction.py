@@ -13,7 +13,7 @@ from kinelens.cache import cache_folder
 from kinelens.defaults import MAX_FEATURE_FPS, MIN_FPS
 from kinelens.encoder import LoadedEncoder
 from kinelens.errors import DataError, MediaError
-from kinelens.evaluation.dataset import LabelledVideo
+from kinelens.evaluation.locate.dataset import LabelledVideo
 from kinelens.files import write_atomically
 from kinelens.media.features import Features
 from kinelens.network import Floats

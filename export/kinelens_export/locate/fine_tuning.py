@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kinelens.defaults import InputKind, views_of
-from kinelens.evaluation.dataset import LabelledVideo
+from kinelens.evaluation.locate.dataset import LabelledVideo
 from kinelens.media.video import Video
 from kinelens.tasks.locate.tcn.encoding import encoder_inputs
 from kinelens_export.image_encoders import ImageEncoder

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kinelens.errors import DataError
-from kinelens.evaluation.dataset import LabelledVideo
+from kinelens.evaluation.locate.dataset import LabelledVideo
 from kinelens.evaluation.subsets import subsets_to_train_on
 
 _HELD_OUT_SHARE = 0.2

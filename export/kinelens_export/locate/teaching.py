@@ -6,7 +6,7 @@ from kinelens import api
 from kinelens.backends import Request
 from kinelens.defaults import FIND
 from kinelens.errors import DataError, MediaError, UsageError
-from kinelens.evaluation.dataset import read_dataset
+from kinelens.evaluation.locate.dataset import read_dataset
 from kinelens.evaluation.readers.listing import quoted, some_of
 from kinelens.evaluation.spelling import folded
 from kinelens.files import write_atomically

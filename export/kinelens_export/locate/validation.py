@@ -7,8 +7,8 @@ import numpy as np
 from torch import nn
 
 from kinelens.defaults import MIN_SCORE
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.metrics import matches, mean_average_precision
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.metrics import matches, mean_average_precision
 from kinelens.manifest import Learned
 from kinelens.tasks.locate.tcn.found import Detector
 from kinelens_export.locate.networks import pytorch_detector

@@ -11,8 +11,8 @@ from PIL import Image
 
 from kinelens.cache import digest
 from kinelens.errors import DataError
-from kinelens.evaluation.gaze.dataset import marked_subset, read_gaze
-from kinelens.evaluation.gaze.truth import Points, Viewing, check_sigma, fixations_of, truth_of
+from kinelens.evaluation.saliency.dataset import marked_subset, read_gaze
+from kinelens.evaluation.saliency.truth import Points, Viewing, check_sigma, fixations_of, truth_of
 from kinelens.evaluation.subsets import subsets_to_train_on
 from kinelens.media.images import Photo
 from kinelens.media.scaling import Picture

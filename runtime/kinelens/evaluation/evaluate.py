@@ -6,14 +6,14 @@ from pathlib import Path
 from kinelens.api import load
 from kinelens.defaults import LOCATE, PEOPLE, SALIENCY
 from kinelens.errors import UsageError
-from kinelens.evaluation.figures import Evaluation
-from kinelens.evaluation.gaze.figures import SaliencyEvaluation
-from kinelens.evaluation.gaze.scoring import evaluate_saliency
-from kinelens.evaluation.occasions.figures import EventsEvaluation
-from kinelens.evaluation.occasions.scoring import evaluate_events
+from kinelens.evaluation.events.figures import EventsEvaluation
+from kinelens.evaluation.events.scoring import evaluate_events
+from kinelens.evaluation.locate.figures import Evaluation
+from kinelens.evaluation.locate.segments import check_options, evaluate_segments
 from kinelens.evaluation.people.figures import PeopleEvaluation
 from kinelens.evaluation.people.scoring import evaluate_people
-from kinelens.evaluation.segments import check_options, evaluate_segments
+from kinelens.evaluation.saliency.figures import SaliencyEvaluation
+from kinelens.evaluation.saliency.scoring import evaluate_saliency
 from kinelens.files import PathLike
 from kinelens.manifest import EventsTask, SaliencyTask
 from kinelens.model import Model

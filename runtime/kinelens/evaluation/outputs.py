@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kinelens.errors import UsageError
-from kinelens.evaluation.figures import Evaluation
+from kinelens.evaluation.locate.figures import Evaluation
+from kinelens.evaluation.locate.tables import to_csv
 from kinelens.evaluation.summary import ImageEvaluation
-from kinelens.evaluation.tables import to_csv
 from kinelens.files import write_atomically
 from kinelens.outputs import REPORT_SUFFIXES, check_writable
 from kinelens.report.evaluation import to_html

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.figures import Evaluation
+from kinelens.evaluation.locate.figures import Evaluation
+from kinelens.evaluation.locate.labels import Event
 from kinelens.formats import counted
 from kinelens.report.page import placed, span, text, time_axis
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinelens.evaluation import tables
-from kinelens.evaluation.figures import Evaluation
-from kinelens.evaluation.overlaps import Floats
-from kinelens.evaluation.scoring import ClassScore
-from kinelens.formats import counted
+from kinelens.evaluation.locate import tables
+from kinelens.evaluation.locate.figures import Evaluation
+from kinelens.evaluation.locate.overlaps import Floats
+from kinelens.evaluation.locate.scoring import ClassScore
+from kinelens.formats import counted, percent
 from kinelens.report.comparison import timelines
 from kinelens.report.page import COLOURS, page, table, text
 
@@ -79,7 +79,7 @@ def _class_chart(score: ClassScore, colours: dict[float, str]) -> str:
         shapes.append(f'<circle cx="{150 * tally.recall:.1f}" cy="{100 * (1 - tally.precision):.1f}" r="3"/>')
     caption = (
         f"<b>{text(score.label)}</b><span>{counted(tally.events, 'event')}</span>"
-        f"<span>mean AP {tables.percent(score.mean_ap)}%</span>"
+        f"<span>mean AP {percent(score.mean_ap)}%</span>"
     )
     return _chart("".join(shapes), "recall", "1", "precision", caption)
 
@@ -94,7 +94,7 @@ def _average_recall(evaluation: Evaluation) -> str:
     if not (recalls := evaluation.average_recalls):
         return ""
     line = _line(np.arange(1, len(recalls) + 1) / len(recalls), np.array(recalls), COLOURS[0])
-    caption = f"<b>AUC {tables.percent(evaluation.auc)}%</b>"
+    caption = f"<b>AUC {percent(evaluation.auc)}%</b>"
     chart = _chart(line, "proposals a video", str(len(recalls)), "average recall", caption)
     return f'{table(tables.recall_rows(evaluation))}<div class="cards">{chart}</div>'
 

@@ -5,8 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from kinelens.evaluation.summary import ImageEvaluation
-from kinelens.evaluation.tables import percent
-from kinelens.formats import Rows, counted, csv_lines, inert, printable
+from kinelens.formats import Rows, counted, csv_lines, inert, percent, printable
 
 _KINDS = ("action", "attribute")
 _MEANINGS = {

@@ -1,1 +1,1 @@
-"""One module for each file format. All give listings, for annotations and predictions alike."""
+"""What the readers of every task's annotations share."""

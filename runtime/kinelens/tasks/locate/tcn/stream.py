@@ -1,9 +1,10 @@
-"""Push rows of features, get final segments: a file is a stream that ends."""
+"""From rows of features, as they come, to final segments: a file is a stream that ends."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -74,21 +75,10 @@ class Stream:
         self._held = 0
         self._offset = 0  # the stream's number for the first step held
 
-    def push(self, rows: Floats) -> list[Block]:
-        return [detect() for detect in self._due(rows)]
-
-    def flush(self) -> list[Block]:
-        return [detect() for detect in self._last()]
-
-    def run(self, chunks: Iterable[Floats], lanes: int) -> list[Block]:
-        """Pushes them all and flushes, with a block for each lane."""
-
-        def detections() -> Iterator[Callable[[], Block]]:
-            for rows in chunks:
-                yield from self._due(rows)
-            yield from self._last()
-
-        return list(each_in_lanes(detections(), lambda detect: detect(), lanes))
+    def run(self, chunks: Iterable[Floats], lanes: int = 1) -> list[Block]:
+        """Each block is detected as soon as its rows have come, on one of so many lanes."""
+        due = chain(chain.from_iterable(map(self._due, chunks)), self._last())
+        return list(each_in_lanes(due, lambda detect: detect(), lanes))
 
     def _due(self, rows: Floats) -> Iterator[Callable[[], Block]]:
         rows = _joined([*self._spare_rows, rows])

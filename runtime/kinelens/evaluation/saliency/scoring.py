@@ -9,11 +9,11 @@ import numpy as np
 
 from kinelens.ahead import in_lanes
 from kinelens.errors import DataError, MediaError
-from kinelens.evaluation.gaze.dataset import marked_subset, read_gaze
-from kinelens.evaluation.gaze.figures import SaliencyEvaluation
-from kinelens.evaluation.gaze.metrics import NAMES, centre_prior, measure
-from kinelens.evaluation.gaze.truth import Points, Viewing, check_sigma, fixations_of, truth_of
 from kinelens.evaluation.running import notes_on_reuse, results_of
+from kinelens.evaluation.saliency.dataset import marked_subset, read_gaze
+from kinelens.evaluation.saliency.figures import SaliencyEvaluation
+from kinelens.evaluation.saliency.metrics import NAMES, centre_prior, measure
+from kinelens.evaluation.saliency.truth import Points, Viewing, check_sigma, fixations_of, truth_of
 from kinelens.evaluation.subsets import ToScore
 from kinelens.manifest import SaliencyTask
 from kinelens.media.images import Photo

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.matching import Matching, match_activitynet
-from kinelens.evaluation.overlaps import Flags, Floats, overlaps
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.matching import Matching, match_activitynet
+from kinelens.evaluation.locate.overlaps import Flags, Floats, overlaps
 
 
 def mean_average_precision(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kinelens.evaluation.gaze.truth import Points, Truth
+from kinelens.evaluation.saliency.truth import Points, Truth
 
 _Values = NDArray[np.float64]
 NAMES = {

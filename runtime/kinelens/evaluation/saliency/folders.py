@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from kinelens.evaluation.gaze.truth import Viewing
 from kinelens.evaluation.library import Library
 from kinelens.evaluation.readers.listing import Problems
+from kinelens.evaluation.saliency.truth import Viewing
 from kinelens.evaluation.spelling import folded, heading_key
 from kinelens.evaluation.subsets import USUAL_SUBSETS, subset_name
 from kinelens.media.folders import IMAGE_SUFFIXES

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from kinelens.errors import DataError, UsageError
-from kinelens.evaluation.events import Event
 from kinelens.evaluation.library import Library, check_media_folder, stated_duration, stated_frame_rate
+from kinelens.evaluation.locate.label_studio import USUAL_FRAME_RATES
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.sources import find_source
 from kinelens.evaluation.names import Name, rightful_names
-from kinelens.evaluation.readers.label_studio import USUAL_FRAME_RATES
 from kinelens.evaluation.readers.listing import LARGEST, Listing, Mark, Mistake, Problems, quoted, some_of
-from kinelens.evaluation.sources import find_source
 from kinelens.evaluation.spelling import folded
 from kinelens.evaluation.subsets import subset_name
 from kinelens.formats import clock

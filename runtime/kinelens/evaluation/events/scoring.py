@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from kinelens.errors import DataError
-from kinelens.evaluation.occasions.dataset import read_photos
-from kinelens.evaluation.occasions.figures import EventScore, EventsEvaluation
-from kinelens.evaluation.occasions.labels import matching_labels
+from kinelens.evaluation.events.dataset import read_photos
+from kinelens.evaluation.events.figures import EventScore, EventsEvaluation
+from kinelens.evaluation.events.labels import matching_labels
 from kinelens.evaluation.ranking import label_ap
 from kinelens.evaluation.readers.listing import quoted, some_of
 from kinelens.evaluation.running import notes_on_reuse, results_of

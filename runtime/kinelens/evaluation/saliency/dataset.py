@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from kinelens.errors import DataError, UsageError
-from kinelens.evaluation.gaze.folders import read_folders
-from kinelens.evaluation.gaze.lists import Listed, read_osie, read_table, table_header
-from kinelens.evaluation.gaze.truth import Viewing
 from kinelens.evaluation.library import Library, check_media_folder
 from kinelens.evaluation.names import rightful_names
 from kinelens.evaluation.readers.listing import Problems, some_of
 from kinelens.evaluation.readers.sheet import tables_in
 from kinelens.evaluation.readers.text import read_text
+from kinelens.evaluation.saliency.folders import read_folders
+from kinelens.evaluation.saliency.lists import Listed, read_osie, read_table, table_header
+from kinelens.evaluation.saliency.truth import Viewing
 from kinelens.evaluation.subsets import ALL, Chooser
 from kinelens.formats import counted
 from kinelens.media.folders import IMAGE_SUFFIXES

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kinelens.errors import DamagedVideoWarning, DataError, MediaError
-from kinelens.evaluation.dataset import LabelledVideo
-from kinelens.evaluation.events import Event, events_of
+from kinelens.evaluation.locate import activitynet, thumos
+from kinelens.evaluation.locate.dataset import LabelledVideo
+from kinelens.evaluation.locate.labels import Event, events_of
+from kinelens.evaluation.locate.sources import Source
+from kinelens.evaluation.locate.table import read_table
 from kinelens.evaluation.names import NameIndex, rightful_names
-from kinelens.evaluation.readers import activitynet, thumos
 from kinelens.evaluation.readers.listing import Listing, Problems, quoted, some_of
-from kinelens.evaluation.readers.table import read_table
 from kinelens.evaluation.readers.text import is_json, parse_json, read_text
-from kinelens.evaluation.sources import Source
 from kinelens.formats import counted
 from kinelens.media.features import holds_features
 from kinelens.model import Model

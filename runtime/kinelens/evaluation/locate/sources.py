@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinelens.errors import DataError
-from kinelens.evaluation.readers import activitynet, label_studio, thumos
+from kinelens.evaluation.locate import activitynet, label_studio, thumos
+from kinelens.evaluation.locate.table import read_table
 from kinelens.evaluation.readers.listing import Listing, Problems, some_of
-from kinelens.evaluation.readers.table import read_table
 from kinelens.evaluation.readers.text import is_json, parse_json, read_text
 
 _SUFFIXES = (".json", ".csv", ".tsv")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.overlaps import Flags, Indices, claim, overlaps, ranking
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.overlaps import Flags, Indices, claim, overlaps, ranking
 
 
 @dataclass(frozen=True)

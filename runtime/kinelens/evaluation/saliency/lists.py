@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kinelens.errors import DataError
-from kinelens.evaluation.gaze.truth import Points, as_list
 from kinelens.evaluation.readers.listing import Mistake, Problems, quoted
 from kinelens.evaluation.readers.matlab import read_matlab
 from kinelens.evaluation.readers.sheet import IMAGE_HEADINGS, SUBSET_HEADINGS, Header, find_header, named_rows
 from kinelens.evaluation.readers.times import decimal, decimal_marks
+from kinelens.evaluation.saliency.truth import Points, as_list
 from kinelens.evaluation.spelling import folded
 from kinelens.evaluation.subsets import subset_name
 

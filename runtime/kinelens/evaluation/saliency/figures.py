@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from kinelens.evaluation.gaze.metrics import NAMES
+from kinelens.evaluation.saliency.metrics import NAMES
 from kinelens.evaluation.summary import ImageEvaluation
 from kinelens.formats import Rows, counted, csv_lines, inert, printable
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from kinelens.defaults import MIN_SCORE
 from kinelens.errors import UsageError
-from kinelens.evaluation.dataset import LabelledVideo, read_dataset
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.figures import Evaluation
-from kinelens.evaluation.findings import Findings, read_predictions, run_model
-from kinelens.evaluation.proposals import average_recalls
+from kinelens.evaluation.locate.dataset import LabelledVideo, read_dataset
+from kinelens.evaluation.locate.figures import Evaluation
+from kinelens.evaluation.locate.findings import Findings, read_predictions, run_model
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.proposals import average_recalls
+from kinelens.evaluation.locate.scoring import ACTIVITYNET, THUMOS, Judge, Tally, class_scores
+from kinelens.evaluation.locate.sources import find_source
 from kinelens.evaluation.readers.listing import quoted, some_of
-from kinelens.evaluation.scoring import ACTIVITYNET, THUMOS, Judge, Tally, class_scores
-from kinelens.evaluation.sources import find_source
 from kinelens.evaluation.spelling import folded
 from kinelens.evaluation.subsets import ALL, subset_to_score
 from kinelens.files import PathLike

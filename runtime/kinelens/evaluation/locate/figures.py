@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kinelens.evaluation.proposals import area_under
-from kinelens.evaluation.scoring import ClassScore, Tally, Verdicts
+from kinelens.evaluation.locate.proposals import area_under
+from kinelens.evaluation.locate.scoring import ClassScore, Tally, Verdicts
 from kinelens.files import PathLike
 
 
@@ -74,7 +74,7 @@ class Evaluation:
 
     def to_table(self) -> str:
         """The figures for a terminal, without `notes` and `failures`."""
-        from kinelens.evaluation.tables import to_table
+        from kinelens.evaluation.locate.tables import to_table
 
         return to_table(self)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kinelens.evaluation.figures import Evaluation
-from kinelens.evaluation.scoring import ACTIVITYNET, THUMOS, ClassScore, Tally
-from kinelens.formats import Rows, aligned, clock, counted, csv_lines, inert, printable
+from kinelens.evaluation.locate.figures import Evaluation
+from kinelens.evaluation.locate.scoring import ACTIVITYNET, THUMOS, ClassScore, Tally
+from kinelens.formats import Rows, aligned, clock, counted, csv_lines, inert, percent, printable
 
 _PROTOCOL_NAMES = {ACTIVITYNET: "ActivityNet", THUMOS: "THUMOS14"}
 _TALLY_COLUMNS = ("events", "recalled", "false_alarms", "recall", "precision", "false_alarms_per_hour")
@@ -79,10 +79,6 @@ def class_rows(evaluation: Evaluation, classes: Sequence[ClassScore]) -> Rows:
         for score in classes
     ]
     return [header, *rows] if rows else []
-
-
-def percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{100 * fraction:.1f}"
 
 
 def _hourly(tally: Tally) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinelens.errors import DataError
-from kinelens.evaluation.events import Event
+from kinelens.evaluation.locate.labels import Event
 
 MAX_PAIRS = 20_000_000
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
-from kinelens.evaluation.dataset import LabelledVideo
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.matching import Matching, match_activitynet, match_thumos
-from kinelens.evaluation.metrics import precision_curves
-from kinelens.evaluation.overlaps import Floats
+from kinelens.evaluation.locate.dataset import LabelledVideo
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.matching import Matching, match_activitynet, match_thumos
+from kinelens.evaluation.locate.metrics import precision_curves
+from kinelens.evaluation.locate.overlaps import Floats
 
 ACTIVITYNET, THUMOS = "activitynet", "thumos"
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinelens.evaluation.events import Event
-from kinelens.evaluation.overlaps import overlaps, ranking
+from kinelens.evaluation.locate.labels import Event
+from kinelens.evaluation.locate.overlaps import overlaps, ranking
 
 BUDGET = 100
 

@@ -5,8 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from kinelens.evaluation.summary import ImageEvaluation
-from kinelens.evaluation.tables import percent
-from kinelens.formats import Rows, counted, csv_lines, inert, printable
+from kinelens.formats import Rows, counted, csv_lines, inert, percent, printable
 from kinelens.report.page import COLOURS, table, text
 
 _MOST_IN_A_TERMINAL, _MOST_ON_A_PAGE = 30, 120

@@ -1,0 +1,1 @@
+"""Annotated videos, and how well a localizer finds their events."""
