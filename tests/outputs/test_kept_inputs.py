@@ -111,4 +111,4 @@ def test_a_bundle_does_not_replace_the_working_folder(desk, cli, monkeypatch):
     monkeypatch.chdir("empty")
     status, _, messages = cli("export", "../people.kinelens", "-o", ".")
     assert status and "the working folder" in messages
-    assert not os.listdir()
+    assert not any(Path().iterdir())
