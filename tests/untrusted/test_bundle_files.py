@@ -16,13 +16,14 @@ from kinelens.bundle import Bundle
 from kinelens.errors import BundleError
 from kinelens.tasks.locate.checks import checked_background
 from kinelens.text import Tokenizer
+from tests.service.released import BUNDLES
 from tests.untrusted import harm
 from tests.untrusted.harm import Trap
 
 
 @pytest.fixture
 def bundle(tmp_path):
-    return harm.copy_of(harm.BUNDLES["find"], tmp_path)
+    return harm.copy_of(BUNDLES["find"], tmp_path)
 
 
 def assert_refused(bundle, reason, **options):
@@ -81,7 +82,7 @@ def test_external_data_is_refused_wherever_it_is(bundle, place):
 @pytest.mark.parametrize("command", ["run", "verify", "export"])
 @pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
 def test_no_back_end_or_command_gets_weights_from_beside_the_graph(cli, tmp_path, command, backend):
-    bundle = harm.copy_of(harm.BUNDLES["locate"], tmp_path)
+    bundle = harm.copy_of(BUNDLES["locate"], tmp_path)
     path = bundle / "head.fp32.onnx"
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights.bin", size_threshold=0)
     harm.write_manifest(bundle)
@@ -150,7 +151,7 @@ def test_weights_are_stepped_over(bundle, monkeypatch):
     ],
 )
 def test_a_manifest_cannot_make_a_graph_write_past_its_buffer(use_bundle, tmp_path, change, reason):
-    manifest = harm.manifest_of(folder := harm.copy_of(harm.BUNDLES["people"], tmp_path))
+    manifest = harm.manifest_of(folder := harm.copy_of(BUNDLES["people"], tmp_path))
     manifest["tasks"]["detector"]["graphs"]["detections"]["outputs"]["boxes"].update(change)
     harm.write_manifest(folder, manifest)
     with pytest.raises(BundleError, match=reason):
@@ -159,7 +160,7 @@ def test_a_manifest_cannot_make_a_graph_write_past_its_buffer(use_bundle, tmp_pa
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
 def test_a_graph_that_gives_more_than_it_declares_is_stopped(use_bundle, tmp_path, backend):
-    manifest = harm.manifest_of(folder := harm.copy_of(harm.BUNDLES["saliency"], tmp_path))
+    manifest = harm.manifest_of(folder := harm.copy_of(BUNDLES["saliency"], tmp_path))
     manifest["tasks"]["saliency"]["graphs"]["readout"]["outputs"]["saliency"]["shape"] = [2, 2]
     harm.write_manifest(folder, manifest)
     with pytest.raises(BundleError, match="does not take and give what the manifest says"):

@@ -19,6 +19,7 @@ from kinelens_export.locate.checkpoint import Checkpoint as Locate
 from kinelens_export.people.checkpoint import Checkpoint as People
 from kinelens_export.saliency.checkpoint import Checkpoint as Saliency
 from kinelens_export.stored_encoders import stored_encoder
+from tests.service.released import TESTS
 from tests.untrusted import harm
 from tests.untrusted.harm import Trap
 
@@ -49,7 +50,7 @@ def write_config(folder, config):
 
 @pytest.fixture
 def checkpoint(tmp_path):
-    return harm.copy_of(harm.TESTS / "saliency/released/checkpoint-format-1", tmp_path)
+    return harm.copy_of(TESTS / "saliency/released/checkpoint-format-1", tmp_path)
 
 
 def assert_refused(checkpoint, reason):
@@ -60,7 +61,7 @@ def assert_refused(checkpoint, reason):
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_changed_config_opens_or_is_refused(name, tmp_path):
-    CHECKPOINTS[name].open(folder := harm.copy_of(harm.TESTS / name, tmp_path))
+    CHECKPOINTS[name].open(folder := harm.copy_of(TESTS / name, tmp_path))
 
     @harm.fuzzing(25)
     @given(harm.mutated(config_of(folder)))

@@ -15,12 +15,13 @@ from kinelens.bundle import Bundle
 from kinelens.errors import KinelensError
 from kinelens.graph_file import read_signature
 from kinelens.tools.verify import compare
+from tests.service.released import BUNDLES
 from tests.untrusted import harm
 
 
-@pytest.mark.parametrize("task", harm.BUNDLES)
+@pytest.mark.parametrize("task", BUNDLES)
 def test_a_changed_manifest(task, use_bundle, tmp_path):
-    folder, endings = harm.copy_of(harm.BUNDLES[task], tmp_path), set()
+    folder, endings = harm.copy_of(BUNDLES[task], tmp_path), set()
 
     @harm.fuzzing(60)
     @given(harm.mutated(harm.manifest_of(folder)))
@@ -37,15 +38,15 @@ def test_a_changed_manifest(task, use_bundle, tmp_path):
     assert endings == {"ran", "refused"}
 
 
-@pytest.mark.parametrize("task", harm.BUNDLES)
+@pytest.mark.parametrize("task", BUNDLES)
 def test_graphs_forged_to_fit_a_changed_manifest(task, use_bundle, tmp_path):
-    folder, endings = harm.copy_of(harm.BUNDLES[task], tmp_path), set()
+    folder, endings = harm.copy_of(BUNDLES[task], tmp_path), set()
     shapes = st.lists(st.sampled_from([0, 1, 2, 3, 4, 5, 6, 16]), max_size=3)
 
     @harm.fuzzing(30)
     @given(st.randoms(use_true_random=True), shapes)
     def run(chance, shape):
-        manifest = harm.manifest_of(harm.BUNDLES[task])
+        manifest = harm.manifest_of(BUNDLES[task])
         graphs = harm.graphs_in(manifest)
         tensors = chance.choice(graphs)[chance.choice(["inputs", "outputs", "outputs"])]
         name, change = chance.choice(list(tensors)), chance.choice(["own", "every", "add", "drop"])
@@ -72,7 +73,7 @@ def test_graphs_forged_to_fit_a_changed_manifest(task, use_bundle, tmp_path):
 
 
 def test_garbled_arrays(use_bundle, tmp_path):
-    folder = harm.copy_of(harm.BUNDLES["find"], tmp_path)
+    folder = harm.copy_of(BUNDLES["find"], tmp_path)
 
     @harm.fuzzing(40)
     @given(harm.garbled((folder / "phrases.npz").read_bytes()))
@@ -86,7 +87,7 @@ def test_garbled_arrays(use_bundle, tmp_path):
 
 
 def test_a_garbled_graph_that_passes_has_no_external_data_by_onnxs_own_reading(tmp_path):
-    model = onnx.load(harm.BUNDLES["find"] / "head.onnx")
+    model = onnx.load(BUNDLES["find"] / "head.onnx")
     model.graph.initializer[0].data_location = onnx.TensorProto.EXTERNAL
 
     @harm.fuzzing(300)
@@ -103,9 +104,9 @@ def test_a_garbled_graph_that_passes_has_no_external_data_by_onnxs_own_reading(t
     run()
 
 
-@pytest.mark.parametrize("task", harm.BUNDLES)
+@pytest.mark.parametrize("task", BUNDLES)
 def test_absurd_weights_never_give_nan(task, use_bundle, tmp_path):
-    folder = harm.copy_of(harm.BUNDLES[task], tmp_path)
+    folder = harm.copy_of(BUNDLES[task], tmp_path)
 
     @harm.fuzzing(12)
     @given(st.randoms(use_true_random=True), st.sampled_from([np.nan, np.inf, 3e38, -1e20, -1, 0]))
@@ -120,6 +121,6 @@ def test_absurd_weights_never_give_nan(task, use_bundle, tmp_path):
             result = use_bundle(task, folder)
             json.dumps(result.to_dict(), allow_nan=False)
             assert task != "saliency" or np.isfinite(result.saliency).all()
-        harm.copy_of(harm.BUNDLES[task], tmp_path)
+        harm.copy_of(BUNDLES[task], tmp_path)
 
     run()

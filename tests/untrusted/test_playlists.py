@@ -16,11 +16,11 @@ import pytest
 import kinelens
 from kinelens.errors import MediaError
 from tests.find.scenes import film
-from tests.untrusted import harm
+from tests.service.released import BUNDLES
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inotify tells whether a file was opened")
 
-BUNDLE = harm.BUNDLES["find"]
+BUNDLE = BUNDLES["find"]
 _IN_OPEN = 0x20
 
 
@@ -117,7 +117,7 @@ def test_running_streaming_and_scoring(trap, tmp_path, cli):
     model = kinelens.load(BUNDLE, backend="onnxruntime")
     for path in trap.files:
         assert cli("run", BUNDLE, path)[0] == 1
-        assert cli("run", harm.BUNDLES["saliency"], path, "--backend", "onnxruntime")[0] == 1
+        assert cli("run", BUNDLES["saliency"], path, "--backend", "onnxruntime")[0] == 1
         with pytest.raises(MediaError):
             kinelens.find(path, "red", model=BUNDLE) if "mov" not in path.name else model(path)
         with pytest.raises(MediaError):
