@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import TypeVar
 
-from kinelens.ahead import in_lanes
+from kinelens.ahead import each_in_lanes, in_lanes
 from kinelens.backends.cpu import lanes_for
 from kinelens.errors import DataError, MediaError
 from kinelens.progress import progress_bar, say
@@ -34,8 +34,8 @@ def each_encoded(
 ) -> Iterator[_Value]:
     with (
         progress_bar("encoding", enabled=options.progress, unit="images") as advance,
-        closing(in_lanes(images, encode, lanes)) as outcomes,
+        closing(each_in_lanes(images, encode, lanes)) as values,
     ):
-        for done, outcome in enumerate(outcomes, 1):
-            yield outcome()
+        for done, value in enumerate(values, 1):
+            yield value
             advance(done, len(images))

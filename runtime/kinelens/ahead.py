@@ -63,7 +63,9 @@ def in_lanes(
         pool.shutdown(cancel_futures=True)
 
 
-def each_in_lanes(items: Iterable[_Item], compute: Callable[[_Item], _Value], lanes: int) -> Iterator[_Value]:
+def each_in_lanes(
+    items: Iterable[_Item], compute: Callable[[_Item], _Value], lanes: int
+) -> Generator[_Value, None, None]:
     """The values in order. The first error ends it."""
     with closing(in_lanes(items, compute, lanes)) as calls:
         yield from (call() for call in calls)

@@ -1,7 +1,6 @@
 """Settles `auto`: times each back end and precision that is accurate here, and remembers the fastest."""
 
 import math
-import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ from kinelens.machine import cpu_features, free_memory
 from kinelens.manifest import TrainedTask, encoders_of
 from kinelens.network import variant_for
 from kinelens.parts import main_parts, precisions_of, task_of
+from kinelens.progress import say
 from kinelens.trial import Trial
 from kinelens.variants import is_dynamic_int8
 
@@ -118,7 +118,7 @@ def _fastest(bundle: Bundle, rivals: Sequence[Choice]) -> Choice:
     failures: list[str] = []
     beaten: set[str] = set()
     if sum(_size(bundle, own) for own in rivals) > _SLOW_TO_TIME and not _is_unbeatable(bundle, rivals[0]):
-        print("Timing the back ends and precisions. This happens once on a machine.", file=sys.stderr)
+        say("Timing the back ends and precisions. This happens once on a machine.")
     for rival in rivals:
         backend = rival.backend
         if best is not None and _COPIES_WHILE_LOADING * _size(bundle, rival) > free_memory():

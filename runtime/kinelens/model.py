@@ -77,7 +77,8 @@ class Origin:
         first = usable_backends(request)[0]
         bundle = open_bundle(self.bundle)
         if self.task:
-            bundle = bundle.by_task()[_checked_task(self.task, bundle.by_task())]
+            parts = bundle.by_task()
+            bundle = parts[_checked_task(self.task, parts)]
         try:
             model = Model(bundle, choose(bundle, request), request, lazy=lazy)
         except BackendError as error:
@@ -104,10 +105,8 @@ class Model:
             choice.backend.name,
             choice.precision,
         )
-        task, for_images = (
-            bundle.manifest.tasks.get(LOCATE),
-            {k: c for k, c in self.choices.items() if k != LOCATE},
-        )
+        task = bundle.manifest.tasks.get(LOCATE)
+        for_images = {name: own for name, own in self.choices.items() if name != LOCATE}
         self.finder = (
             Finder(bundle, task, self.choices[LOCATE]) if isinstance(task, PhraseTask | TrainedTask) else None
         )

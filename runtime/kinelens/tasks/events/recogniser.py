@@ -27,10 +27,8 @@ class Recogniser:
 
     def __init__(self, bundle: Bundle, task: EventsTask, choice: Choice) -> None:
         self.labels, self.rate, self.task = task.labels, task.rate, task
-        self._rows, parts = (
-            batch_for(choice.backend.device),
-            events_parts(bundle, task, choice.backend.device),
-        )
+        self._rows = batch_for(choice.backend.device)
+        parts = events_parts(bundle, task, choice.backend.device)
         self._sides = [bundle.manifest.encoders[name].input_shape[0] for name in task.streams.values()]
         self._steps = loaded_steps(
             "streams and classifier", bundle, parts, choice.backend, choice.precision, weakly(self._work)
